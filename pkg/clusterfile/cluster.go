@@ -1,0 +1,127 @@
+// Package clusterfile loads, defaults and validates a Clusterfile. It touches no host.
+package clusterfile
+
+import (
+	"fmt"
+	"net/netip"
+)
+
+// Cluster is the desired state that a Clusterfile describes, with every default applied.
+type Cluster struct {
+	Name string
+	// Images are in run order.
+	Images []Image
+	// Hosts are in file order, one for each address.
+	Hosts []Host
+	// SSH is the cluster-wide login. Each Host already holds its own merged copy.
+	SSH SSH
+	// Env is spec.env, as K=V items.
+	Env            []string
+	Network        Network
+	VIP            netip.Addr
+	APIPort        uint16
+	PodSubnets     []netip.Prefix
+	ServiceSubnets []netip.Prefix
+	Kubeadm        Kubeadm
+	// Warnings name what was ignored or looks mistaken, each with its position.
+	Warnings []string
+}
+
+// Image is one entry of spec.image.
+type Image struct {
+	Name     string
+	Position Position
+}
+
+// Position is a place in a Clusterfile.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// Network says who provides the pod network.
+type Network string
+
+// The values of spec.network.
+const (
+	NetworkDefault Network = "default"
+	NetworkNone    Network = "none"
+)
+
+// Role is what a host does in the cluster.
+type Role string
+
+// The roles.
+const (
+	Master Role = "master"
+	Node   Role = "node"
+)
+
+// Host is one machine.
+type Host struct {
+	// IP is the address that the node uses inside the cluster, and its identity.
+	IP   netip.Addr
+	Role Role
+	SSH  SSH
+	// Env is hosts[].env, as K=V items.
+	Env    []string
+	Labels map[string]string
+	Taints []Taint
+}
+
+// Endpoint is the "ip:port" that SSH dials.
+func (h Host) Endpoint() string { return netip.AddrPortFrom(h.IP, h.SSH.Port).String() }
+
+// Taint is a Kubernetes node taint.
+type Taint struct {
+	Key    string
+	Value  string
+	Effect string
+}
+
+// SSH is how to log in to a host.
+type SSH struct {
+	User string
+	Port uint16
+	// Password answers both the login and sudo.
+	Password Secret
+	// KeyFile is an absolute path, or starts with "~/". Empty means the usual files in ~/.ssh.
+	KeyFile       string
+	KeyData       string
+	KeyPassphrase Secret
+}
+
+// Secret is a value given inline, or the place to read it from. At most one field is set.
+type Secret struct {
+	Inline   string
+	File     string
+	Variable string
+}
+
+// Kubeadm holds the user's five kubeadm documents as YAML in canonical spelling, with nulls and
+// empty strings dropped. The first three are kubeadm.k8s.io/v1beta4. An absent document is nil.
+type Kubeadm struct {
+	Init      []byte
+	Cluster   []byte
+	Join      []byte
+	Kubelet   []byte
+	KubeProxy []byte
+}
+
+// HostsWithRole returns the hosts of one role, in file order.
+func (c *Cluster) HostsWithRole(role Role) []Host {
+	var hosts []Host
+	for _, host := range c.Hosts {
+		if host.Role == role {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
