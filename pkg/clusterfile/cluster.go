@@ -107,6 +107,8 @@ type Secret struct {
 
 // Kubeadm holds the user's five kubeadm documents as YAML in canonical spelling, with nulls and
 // empty strings dropped. The first three are kubeadm.k8s.io/v1beta4. An absent document is nil.
+// They omit the subnets and the API port, which are fields of Cluster, and the settings that
+// Slipway forces. A document with nothing else in it is nil too.
 type Kubeadm struct {
 	Init      []byte
 	Cluster   []byte
@@ -114,6 +116,9 @@ type Kubeadm struct {
 	Kubelet   []byte
 	KubeProxy []byte
 }
+
+// ownImagePrefix starts the name of Slipway's own Kubernetes image.
+const ownImagePrefix = "kubernetes:"
 
 // HostsWithRole returns the hosts of one role, in file order.
 func (c *Cluster) HostsWithRole(role Role) []Host {

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/netip"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+func newValidateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate",
+		Short: "Check a Clusterfile and show what it describes",
+		Long:  "Check a Clusterfile and show what it describes. No host is contacted, and the images need not exist yet.",
+		Args:  cobra.NoArgs,
+	}
+	file, format := addFileFlag(cmd), addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster, err := clusterfile.Load(*file)
+		if err != nil {
+			return err
+		}
+		result := newValidation(cluster)
+		if *format == formatJSON {
+			return printJSON(cmd.OutOrStdout(), result)
+		}
+		for _, warning := range result.Warnings {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+		}
+		return result.print(cmd.OutOrStdout(), *file)
+	}
+	return cmd
+}
+
+// validation is what validate prints. Its lists are never nil, so that JSON has [] and not null.
+type validation struct {
+	Name          string              `json:"name"`
+	Masters       []string            `json:"masters"`
+	Nodes         []string            `json:"nodes"`
+	Images        []string            `json:"images"`
+	Network       clusterfile.Network `json:"network"`
+	VIP           netip.Addr          `json:"vip"`
+	APIPort       uint16              `json:"apiPort"`
+	PodSubnet     string              `json:"podSubnet"`
+	ServiceSubnet string              `json:"serviceSubnet"`
+	Warnings      []string            `json:"warnings"`
+}
+
+func newValidation(cluster *clusterfile.Cluster) validation {
+	return validation{
+		Name:          cluster.Name,
+		Masters:       wordsFor(cluster.HostsWithRole(clusterfile.Master), clusterfile.Host.Endpoint),
+		Nodes:         wordsFor(cluster.HostsWithRole(clusterfile.Node), clusterfile.Host.Endpoint),
+		Images:        wordsFor(cluster.Images, func(image clusterfile.Image) string { return image.Name }),
+		Network:       cluster.Network,
+		VIP:           cluster.VIP,
+		APIPort:       cluster.APIPort,
+		PodSubnet:     strings.Join(wordsFor(cluster.PodSubnets, netip.Prefix.String), ","),
+		ServiceSubnet: strings.Join(wordsFor(cluster.ServiceSubnets, netip.Prefix.String), ","),
+		Warnings:      append([]string{}, cluster.Warnings...),
+	}
+}
+
+func (v validation) print(w io.Writer, file string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "%s is valid.\n", file)
+	for _, row := range [][2]string{
+		{"Cluster", v.Name},
+		{"Masters", strings.Join(v.Masters, ", ")},
+		{"Nodes", cmp.Or(strings.Join(v.Nodes, ", "), "none")},
+		{"Images", strings.Join(v.Images, ", ")},
+		{"Network", string(v.Network)},
+		{"API VIP", netip.AddrPortFrom(v.VIP, v.APIPort).String()},
+		{"Pods", v.PodSubnet},
+		{"Services", v.ServiceSubnet},
+	} {
+		fmt.Fprintf(table, "%s\t%s\n", row[0], row[1])
+	}
+	return table.Flush()
+}
+
+func wordsFor[T any](items []T, word func(T) string) []string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = word(item)
+	}
+	return words
+}

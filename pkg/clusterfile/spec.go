@@ -1,0 +1,79 @@
+package clusterfile
+
+import (
+	"reflect"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/slipway-k8s/slipway/internal/yamlfit"
+)
+
+// validName is safe as a directory, as a network namespace and as an argument.
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+// readCluster reads all of the Cluster document but the network, which depends on other documents.
+func (p *parser) readCluster(root *yaml.Node) specSection {
+	fitted := yamlfit.Fit(root, reflect.TypeFor[clusterDocument](), clusterRules, &p.Report)
+	var document clusterDocument
+	if err := fitted.Decode(&document); err != nil {
+		p.Errorf(root.Line, "%v", err)
+	}
+	spec := document.Spec
+	p.readName(document.Metadata.Name.Trimmed(), nearestLine(fitted, "metadata", "name"))
+	p.readImages(spec.Image, nearestLine(fitted, "spec", "image"))
+	p.cluster.Env = p.readEnv(spec.Env)
+	p.cluster.SSH = defaultSSH.overriddenBy(p.readSSH(spec.SSH))
+	p.readHosts(spec.Hosts, nearestLine(fitted, "spec", "hosts"))
+	if len(spec.Command) > 0 {
+		p.Warnf(spec.Command[0].Line, "this version of Slipway ignores spec.command")
+	}
+	return spec
+}
+
+// nearestLine is the line of the value at path or, when it is absent, of what should hold it.
+func nearestLine(root *yaml.Node, path ...string) int {
+	if node := yamlfit.Get(root, path...); node != nil {
+		return node.Line
+	}
+	return nearestLine(root, path[:len(path)-1]...)
+}
+
+func (p *parser) readName(name text, line int) {
+	p.cluster.Name = name.Value
+	switch {
+	case p.Rejected("metadata.name"):
+	case name.Value == "":
+		p.Errorf(line, `metadata.name is required; the usual one is "default"`)
+	case !validName.MatchString(name.Value):
+		p.Errorf(line, `metadata.name %q must be at most 63 letters, digits, ".", "_" or "-", starting with a letter or digit`, name.Value)
+	}
+}
+
+func (p *parser) readImages(images []text, line int) {
+	if len(images) == 0 && !p.Rejected("spec.image[]") {
+		p.Errorf(line, "spec.image must list at least one image, such as kubernetes:v1.34.3")
+	}
+	for _, image := range images {
+		name := image.Trimmed().Value
+		if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
+			p.Errorf(image.Line, "%q is not an image name; give each image its own list item", name)
+		}
+		p.cluster.Images = append(p.cluster.Images, Image{name, Position{p.file, image.Line}})
+	}
+}
+
+func (p *parser) readEnv(items []text) []string {
+	var env []string
+	for _, item := range items {
+		key, value, found := strings.Cut(item.Value, "=")
+		if key = strings.TrimSpace(key); !found || key == "" {
+			p.Warnf(item.Line, "an env item that is not KEY=value is ignored")
+			continue
+		}
+		env = append(env, key+"="+value)
+	}
+	return env
+}
