@@ -15,7 +15,9 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand()
+	root.AddCommand(
+		newValidateCommand(),
+	)
 	return root
 }
 
