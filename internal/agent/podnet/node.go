@@ -88,11 +88,16 @@ func (s *nodeSet) snapshot() map[string]node {
 	return maps.Clone(s.nodes)
 }
 
-func (s *nodeSet) replace(nodes map[string]node) {
+// replace reports whether nodes is news.
+func (s *nodeSet) replace(nodes map[string]node) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.nodes != nil && maps.EqualFunc(s.nodes, nodes, node.equal) {
+		return false
+	}
 	s.nodes = nodes
 	s.signal()
+	return true
 }
 
 func (s *nodeSet) put(name string, n node) {

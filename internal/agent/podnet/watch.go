@@ -73,9 +73,7 @@ func (w *watcher) run(ctx context.Context) {
 	for failures := 0; ; {
 		var err error
 		if version == "" {
-			if version, err = w.list(ctx); err == nil {
-				slog.Info("listed nodes")
-			}
+			version, err = w.list(ctx)
 		}
 		if err == nil {
 			version, err = w.watch(ctx, version)
@@ -135,7 +133,9 @@ func (w *watcher) list(ctx context.Context) (string, error) {
 			nodes[item.Metadata.Name] = item.node(w.subnets)
 		}
 		if page.Metadata.Continue == "" {
-			w.nodes.replace(nodes)
+			if count := len(nodes); w.nodes.replace(nodes) {
+				slog.Info("listed nodes", "count", count)
+			}
 			return page.Metadata.ResourceVersion, nil
 		}
 		query.Set("continue", page.Metadata.Continue)
