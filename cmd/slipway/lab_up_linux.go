@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/fault"
+	"github.com/slipway-k8s/slipway/internal/lab"
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+func newLabUpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Boot a blank host for each address in a Clusterfile, in an isolated network",
+		Args:  cobra.NoArgs,
+	}
+	file := addFileFlag(cmd)
+	format := addOutputFlag(cmd)
+	spares := cmd.Flags().StringArray("spare", nil, "more hosts, with the cluster-wide login: addresses, ranges (A-B) or CIDRs, separated by commas")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster, err := clusterfile.Load(*file)
+		if err != nil {
+			return err
+		}
+		hosts, err := labHosts(cluster, *spares)
+		if err != nil {
+			return err
+		}
+		status, err := lab.Up(cmd.Context(), cluster.Name, hosts, cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		if *format == formatJSON {
+			return printJSON(cmd.OutOrStdout(), status)
+		}
+		if err := printLabs(cmd.OutOrStdout(), status); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "\nReach the hosts with 'slipway lab exec -c %s -- COMMAND'. Remove them with 'slipway lab down -c %[1]s'.\n", cluster.Name)
+		return nil
+	}
+	return cmd
+}
+
+func labHosts(cluster *clusterfile.Cluster, spareLists []string) ([]lab.Host, error) {
+	var hosts []lab.Host
+	inFile := map[netip.Addr]bool{}
+	for _, host := range cluster.Hosts {
+		login, err := labLogin(host.SSH)
+		if err != nil {
+			return nil, fault.BadInput("%s: %w", host.IP, err)
+		}
+		hosts = append(hosts, lab.Host{IP: host.IP, Login: login})
+		inFile[host.IP] = true
+	}
+	for _, list := range spareLists {
+		spares, err := clusterfile.ParseAddresses(list)
+		if err != nil {
+			return nil, fault.BadInput("--spare: %w", err)
+		}
+		login, err := labLogin(cluster.SSH)
+		if err != nil {
+			return nil, fault.BadInput("--spare: %w", err)
+		}
+		for _, spare := range spares {
+			// The same command still works after a spare has been added to the file.
+			if !inFile[spare.Addr()] {
+				login.Port = cmp.Or(spare.Port(), cluster.SSH.Port)
+				hosts = append(hosts, lab.Host{IP: spare.Addr(), Login: login})
+			}
+		}
+	}
+	return hosts, nil
+}
+
+func labLogin(ssh clusterfile.SSH) (lab.Login, error) {
+	password, passwordErr := ssh.Password.Resolve()
+	passphrase, passphraseErr := ssh.KeyPassphrase.Resolve()
+	login := lab.Login{User: ssh.User, Port: ssh.Port, Password: password, KeyFile: ssh.KeyFile, KeyData: ssh.KeyData, KeyPassphrase: passphrase}
+	return login, errors.Join(passwordErr, passphraseErr)
+}
