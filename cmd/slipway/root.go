@@ -18,6 +18,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newValidateCommand(),
 		newImageCommand(),
+		newLabCommand(),
 	)
 	return root
 }
