@@ -12,9 +12,8 @@ const (
 	kubernetesName = "kubernetes"
 	repository     = "registry.k8s.io"
 
-	containerdVersion = "2.2.10"
-	runcVersion       = "v1.3.6" // the one this containerd is tested with
-	cniVersion        = "v1.9.1"
+	runcVersion = "v1.3.6"
+	cniVersion  = "v1.9.1"
 
 	supportedMinors = "1.31 to 1.37"
 )
@@ -23,17 +22,17 @@ const (
 var ErrNotKubernetes = errors.New("not a kubernetes:vX.Y.Z image")
 
 // companions are the versions that go with one minor version of Kubernetes.
-// The container tags are kubeadm's own, from cmd/kubeadm/app/constants.
-type companions struct{ etcd, coreDNS, pause, crictl string }
+// The container tags are kubeadm's own, from cmd/kubeadm/app/constants; containerd follows the matrix in its RELEASES.md.
+type companions struct{ etcd, coreDNS, pause, crictl, containerd string }
 
 var companionsByMinor = map[string]companions{
-	"1.31": {"3.5.24-0", "v1.11.3", "3.10", "v1.31.1"},
-	"1.32": {"3.5.24-0", "v1.11.3", "3.10", "v1.32.0"},
-	"1.33": {"3.5.24-0", "v1.12.0", "3.10", "v1.33.0"},
-	"1.34": {"3.6.5-0", "v1.12.1", "3.10.1", "v1.34.0"},
-	"1.35": {"3.6.6-0", "v1.13.1", "3.10.1", "v1.35.0"},
-	"1.36": {"3.6.8-0", "v1.14.2", "3.10.2", "v1.36.0"},
-	"1.37": {"3.7.0-0", "v1.14.6", "3.10.2", "v1.36.0"},
+	"1.31": {"3.5.24-0", "v1.11.3", "3.10", "v1.31.1", "2.2.10"},
+	"1.32": {"3.5.24-0", "v1.11.3", "3.10", "v1.32.0", "2.2.10"},
+	"1.33": {"3.5.24-0", "v1.12.0", "3.10", "v1.33.0", "2.2.10"},
+	"1.34": {"3.6.5-0", "v1.12.1", "3.10.1", "v1.34.0", "2.2.10"},
+	"1.35": {"3.6.6-0", "v1.13.1", "3.10.1", "v1.35.0", "2.2.10"},
+	"1.36": {"3.6.8-0", "v1.14.2", "3.10.2", "v1.36.0", "2.2.10"},
+	"1.37": {"3.7.0-0", "v1.14.6", "3.10.2", "v1.36.0", "2.3.8"},
 }
 
 var versionPattern = regexp.MustCompile(`^v(\d+\.\d+)\.(?:0|[1-9]\d{0,2})$`)

@@ -36,14 +36,14 @@ func (s Sources) kubernetesAsset(version, arch, program string) asset {
 
 func (s Sources) assets(r release, arch string) []asset {
 	// The static build, since the usual one needs a newer glibc than Debian 11 and RHEL 9 have.
-	containerd := fmt.Sprintf("containerd-static-%s-linux-%s.tar.gz", containerdVersion, arch)
+	containerd := fmt.Sprintf("containerd-static-%s-linux-%s.tar.gz", r.containerd, arch)
 	cni := fmt.Sprintf("cni-plugins-linux-%s-%s.tgz", arch, cniVersion)
 	crictl := fmt.Sprintf("crictl-%s-linux-%s.tar.gz", r.crictl, arch)
 	return []asset{
 		s.kubernetesAsset(r.version, arch, "kubeadm"),
 		s.kubernetesAsset(r.version, arch, "kubelet"),
 		s.kubernetesAsset(r.version, arch, "kubectl"),
-		{"containerd", releaseDir(s.Containerd, "v"+containerdVersion), containerd, containerd + ".sha256sum",
+		{"containerd", releaseDir(s.Containerd, "v"+r.containerd), containerd, containerd + ".sha256sum",
 			[]string{"bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"}},
 		{"runc", releaseDir(s.Runc, runcVersion), "runc." + arch, "runc.sha256sum", nil},
 		{"cni-plugins", releaseDir(s.CNI, cniVersion), cni, cni + ".sha256", []string{"bridge", "host-local", "portmap", "loopback"}},
