@@ -30,6 +30,8 @@ func Documents(data []byte, report *Report) ([]*yaml.Node, bool) {
 		}
 		switch root = follow(root); {
 		case root.Kind == yaml.MappingNode:
+			// Even in a document that will be ignored, repeated keys may hide one that matters.
+			entries(root, Fold, report)
 			mappings = append(mappings, root)
 		case !isEmpty(root):
 			report.Errorf(root.Line, "a document must be a mapping with a kind, not %s", describe(root))
@@ -54,6 +56,7 @@ func decode(data []byte) ([]*yaml.Node, error) {
 
 var (
 	libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	pastedSpace   = regexp.MustCompile(`^([ -]*|[^#:]*:)\x{a0}`)
 	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
 )
 
@@ -70,12 +73,20 @@ func explain(data []byte, failure error) Problem {
 	if index == len(lines) {
 		return Problem{0, "invalid YAML: " + cause}
 	}
+	// A key that is followed by the wrong space may fail only on the next line.
+	for i := max(index-1, 0); i <= index; i++ {
+		if pastedSpace.Match(lines[i]) {
+			return Problem{i + 1, "invalid YAML: this line has a no-break space, as pasted from a web page; use ordinary spaces"}
+		}
+	}
 	switch line := lines[index]; {
 	case strings.HasPrefix(cause, "unknown anchor"):
 		// The library's message quotes the name, which may be a password that starts with *.
 		cause = "an alias names no anchor; put quotes around text that starts with *"
 	case tabIndent.Match(line):
 		cause = "this line is indented with a tab; YAML allows only spaces"
+	case bytes.HasPrefix(line, []byte("```")):
+		cause = "this line is a Markdown code fence; remove it"
 	case bytes.Contains(line, []byte("{{")):
 		cause += "; this version does not render templates"
 	case strings.Contains(cause, "UTF-8"):

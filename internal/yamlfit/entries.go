@@ -31,27 +31,31 @@ func Peek(mapping *yaml.Node, name string) Text {
 // entries takes two keys to be the same when identity gives the same for both.
 func entries(mapping *yaml.Node, identity func(string) string, report *Report) []Entry {
 	var own, merged []Entry
-	lines := map[string]int{}
+	indexes := map[string]int{}
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key, value := follow(mapping.Content[i]), follow(mapping.Content[i+1])
-		first, repeated := lines[identity(key.Value)]
+		entry := Entry{strings.TrimSpace(key.Value), key.Line, value}
+		first, repeated := indexes[identity(entry.Key)]
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			report.Errorf(key.Line, "a key must be text, not %s", describe(key))
 		case key.Tag == "!!merge":
 			merged = append(merged, mergedEntries(value, identity, report)...)
-		case repeated && (Fold(key.Value) == "kind" || Fold(key.Value) == "apiversion"):
-			report.Errorf(key.Line, "%q is already set on line %d; is a --- missing between two documents?", key.Value, first)
-		case repeated:
-			report.Errorf(key.Line, "%q is already set on line %d", key.Value, first)
+		case !repeated:
+			indexes[identity(entry.Key)] = len(own)
+			own = append(own, entry)
+		case own[first].Key == entry.Key && IsUnset(own[first].Value):
+			// People add a setting to a generated file without noticing its blank placeholder.
+			own[first] = entry
+		case Fold(entry.Key) == "kind" || Fold(entry.Key) == "apiversion":
+			report.Errorf(key.Line, "%q is already set on line %d; is a --- missing between two documents?", entry.Key, own[first].Line)
 		default:
-			lines[identity(key.Value)] = key.Line
-			own = append(own, Entry{strings.TrimSpace(key.Value), key.Line, value})
+			report.Errorf(key.Line, "%q is already set on line %d", entry.Key, own[first].Line)
 		}
 	}
 	for _, entry := range merged {
-		if _, overridden := lines[identity(entry.Key)]; !overridden {
-			lines[identity(entry.Key)] = entry.Line
+		if _, overridden := indexes[identity(entry.Key)]; !overridden {
+			indexes[identity(entry.Key)] = len(own)
 			own = append(own, entry)
 		}
 	}

@@ -29,7 +29,7 @@ func (t *Text) UnmarshalYAML(node *yaml.Node) error {
 func (t Text) MarshalYAML() (any, error) { return String(t.Value, t.Line), nil }
 
 // safeUnquoted matches words, paths and IPv4 addresses.
-var safeUnquoted = regexp.MustCompile(`^([A-Za-z/][\w./=@:-]*[\w/]|\d+(\.\d+){3}(/\d+)?)$`)
+var safeUnquoted = regexp.MustCompile(`^([A-Za-z/][\w./=@:-]*[\w/]|\d+(\.\d+){3}([/:]\d+)?)$`)
 
 // String makes a scalar that YAML 1.1 and 1.2 both read as exactly this text. The library's own
 // choice of style leaves "yes" bare and garbles some text that starts with white space.
