@@ -30,8 +30,7 @@ func TestVIPSpreadsConnectionsFromHostAndPodsWithNoDefaultRoute(t *testing.T) {
 		pod := c.newPod()
 		c.worker.start()
 		must(t, contains(c.worker.read("hosts"), workersEntry))
-		c.worker.awaitLog("listed nodes") // From here on, the agent takes no more turns in the rotation.
-		must(t, c.spread(c.worker.machine, c.masters...))
+		c.awaitSpread(c.worker.machine, c.masters...)
 		c.awaitSpread(pod, c.masters...)
 		if usesIPVS := len(c.worker.ipvsServices()) > 0; usesIPVS != (backend == "IPVS") {
 			t.Errorf("uses IPVS: %t", usesIPVS)

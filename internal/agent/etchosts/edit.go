@@ -17,9 +17,11 @@ const (
 // withEntry returns content in which name resolves to addr and to nothing else.
 func withEntry(content, name string, addr netip.Addr) string {
 	entry := addr.String() + " " + name + ownSuffix + "\n"
+	// An unterminated last line stays last, so that it needs no newline from us.
+	end := strings.LastIndexByte(content, '\n') + 1
 	var out strings.Builder
 	placed := false
-	for line := range strings.Lines(content) {
+	for line := range strings.Lines(content[:end]) {
 		if line == entry && !placed {
 			out.WriteString(entry)
 			placed = true
@@ -27,14 +29,10 @@ func withEntry(content, name string, addr netip.Addr) string {
 		}
 		out.WriteString(hide(original(line), name))
 	}
-	edited := out.String()
-	if placed {
-		return edited
+	if !placed {
+		out.WriteString(entry) // At the end, it does not change what addr resolves back to.
 	}
-	// At the end, the entry does not change what addr resolves back to.
-	// An unterminated last line stays last, so that it needs no newline from us.
-	end := strings.LastIndexByte(edited, '\n') + 1
-	return edited[:end] + entry + edited[end:]
+	return out.String() + hide(original(content[end:]), name)
 }
 
 // withoutEntry undoes withEntry.
