@@ -1,6 +1,10 @@
 # Runs inside a booted host: gives it SSH host keys and makes it accept one login. Safe to repeat.
 set -eu
 umask 022
+# The script of a killed run may still be going.
+exec 9</etc/ssh
+flock 9
+
 for type in ed25519 ecdsa 'rsa -b 2048'; do
 	key=/etc/ssh/ssh_host_${type%% *}_key
 	[ -s "$key.pub" ] || { rm -f "$key" && ssh-keygen -q -N '' -f "$key" -t $type; }

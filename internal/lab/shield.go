@@ -19,6 +19,8 @@ var kubeletTunables = []string{
 	"kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes",
 }
 
+var auditArchitectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}
+
 // shieldKernel makes the shared kernel's settings read-only beneath root, and covers what describes
 // this machine rather than the host with plain files kept in stage.
 func shieldKernel(root, stage string) error {
@@ -56,6 +58,9 @@ func shieldKernel(root, stage string) error {
 // confine takes from the calling thread, and all that it starts, the means to change this machine's
 // clock, modules, swap and kernel log level, to restart it, and to make nodes for its disks.
 func confine() error {
+	if auditArchitectures[runtime.GOARCH] == 0 {
+		return fmt.Errorf("lab hosts run on amd64 and arm64, not %s", runtime.GOARCH)
+	}
 	for _, capability := range []uintptr{unix.CAP_SYS_TIME, unix.CAP_SYS_MODULE, unix.CAP_SYS_BOOT, unix.CAP_SYS_RAWIO} {
 		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err != nil {
 			return fmt.Errorf("drop capability %d: %w", capability, err)
@@ -74,7 +79,6 @@ func confine() error {
 func systemCallFilter() []unix.SockFilter {
 	// Offsets in struct seccomp_data.
 	const number, architecture, thirdArgument = 0, 4, 32
-	native := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	load := func(offset uint32) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
 	}
@@ -85,7 +89,7 @@ func systemCallFilter() []unix.SockFilter {
 	deny := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)}
 	fileType := unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: unix.S_IFMT}
 	return []unix.SockFilter{
-		load(architecture), skip(native, 1, 0), allow,
+		load(architecture), skip(auditArchitectures[runtime.GOARCH], 1, 0), allow,
 		load(number),
 		skip(unix.SYS_SWAPON, 0, 1), deny,
 		skip(unix.SYS_SWAPOFF, 0, 1), deny,
