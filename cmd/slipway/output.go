@@ -42,3 +42,9 @@ func printJSON[T any](w io.Writer, value T) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
+
+func printJSONLine[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

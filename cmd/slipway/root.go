@@ -12,11 +12,19 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "slipway",
 		Short:         "Build and maintain Kubernetes clusters over SSH",
+		Version:       currentVersion().Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(
 		newValidateCommand(),
+		newPlanCommand(),
+		newApplyCommand(),
+		newResetCommand(),
+		newStatusCommand(),
+		newKubeconfigCommand(),
+		newClusterfileCommand(),
+		newVersionCommand(),
 		newImageCommand(),
 		newLabCommand(),
 	)

@@ -59,7 +59,7 @@ func (p *parser) readGroup(group hostGroup, line int) bool {
 	}
 	model := Host{
 		Role:   p.readRole(group.Roles, line),
-		SSH:    inherited.overriddenBy(p.readSSH(group.SSH)),
+		SSH:    inherited.OverriddenBy(p.readSSH(group.SSH)),
 		Env:    slices.Clip(p.readEnv(group.Env)),
 		Labels: p.readLabels(group.Labels),
 		Taints: slices.Clip(p.readTaints(group.Taints)),

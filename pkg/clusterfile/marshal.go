@@ -117,7 +117,7 @@ func (s SSH) sectionOver(shared SSH) sshSection {
 	if s.KeyFile != shared.KeyFile || s.KeyData != shared.KeyData {
 		override.KeyFile, override.KeyData = s.KeyFile, s.KeyData
 	}
-	if shared.overriddenBy(override) == s {
+	if shared.OverriddenBy(override) == s {
 		return override.section()
 	}
 	section := s.section()

@@ -25,7 +25,7 @@ func (p *parser) readCluster(root *yaml.Node) specSection {
 	p.readName(document.Metadata.Name.Trimmed(), nearestLine(fitted, "metadata", "name"))
 	p.readImages(spec.Image, nearestLine(fitted, "spec", "image"))
 	p.cluster.Env = p.readEnv(spec.Env)
-	p.cluster.SSH = defaultSSH.overriddenBy(p.readSSH(spec.SSH))
+	p.cluster.SSH = defaultSSH.OverriddenBy(p.readSSH(spec.SSH))
 	p.readHosts(spec.Hosts, nearestLine(fitted, "spec", "hosts"))
 	if len(spec.Command) > 0 {
 		p.Warnf(spec.Command[0].Line, "this version of Slipway ignores spec.command")

@@ -12,9 +12,9 @@ var (
 	validVariable = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
-// overriddenBy takes each field that upper sets. A key file and key data are two ways to give one
+// OverriddenBy takes each field that upper sets. A key file and key data are two ways to give one
 // key, so either replaces both: otherwise inherited data would beat a host's own file.
-func (s SSH) overriddenBy(upper SSH) SSH {
+func (s SSH) OverriddenBy(upper SSH) SSH {
 	s.User = cmp.Or(upper.User, s.User)
 	s.Port = cmp.Or(upper.Port, s.Port)
 	s.Password = cmp.Or(upper.Password, s.Password)

@@ -1,0 +1,105 @@
+//go:build linux
+
+package install
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
+)
+
+// Install verifies an uploaded layer and unpacks it.
+func (h Host) Install(layer protocol.Install) error {
+	blob := h.path(protocol.BlobPath(layer.Digest))
+	digest, err := fileDigest(blob)
+	if err != nil {
+		return err
+	}
+	if digest != layer.Digest {
+		return errors.Join(fmt.Errorf("layer %s arrived as %s", layer.Digest, digest), os.Remove(blob))
+	}
+	if layer.ContainerImage != "" {
+		err = importImage(blob, layer)
+	} else {
+		err = h.unpack(blob, layer.Digest)
+	}
+	if err != nil {
+		return err
+	}
+	if !layer.Keep {
+		if err := os.Remove(blob); err != nil {
+			return err
+		}
+	}
+	return h.update(func(record *protocol.Record) error {
+		if !slices.Contains(record.Layers, layer.Digest) {
+			record.Layers = append(record.Layers, layer.Digest)
+		}
+		return nil
+	})
+}
+
+func fileDigest(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil)), err
+}
+
+func (h Host) unpack(blob, digest string) error {
+	file, err := os.Open(blob)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	plain, err := zstd.NewReader(file)
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	for archive := tar.NewReader(plain); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if header.Typeflag != tar.TypeReg || !filepath.IsLocal(header.Name) {
+			return fmt.Errorf("layer %s holds %q, which is not a regular file below /", digest, header.Name)
+		}
+		path := filepath.Join("/", header.Name)
+		if err := h.makeRoom(digest, path); err != nil {
+			return err
+		}
+		if err := replaceFrom(h.path(path), header.FileInfo().Mode().Perm(), archive); err != nil {
+			return err
+		}
+	}
+}
+
+// importImage pins the image, since a host with no registry could not get it back once the kubelet collected it.
+func importImage(blob string, layer protocol.Install) error {
+	err := ctr("images", "import", "--local", "--label", "io.cri-containerd.pinned=pinned", blob)
+	if err != nil || layer.Alias == "" {
+		return err
+	}
+	return ctr("images", "tag", "--local", "--force", layer.ContainerImage, layer.Alias)
+}
+
+func ctr(args ...string) error {
+	return run("ctr", append([]string{"--namespace", "k8s.io"}, args...)...)
+}

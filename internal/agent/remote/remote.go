@@ -1,0 +1,53 @@
+// Package remote calls the agent on a host, over SSH.
+package remote
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
+	"github.com/slipway-k8s/slipway/internal/lock"
+	"github.com/slipway-k8s/slipway/internal/ssh"
+)
+
+// Agent is the agent at the far end of a connection.
+type Agent struct{ Conn *ssh.Client }
+
+func call[Request any](ctx context.Context, a Agent, verb string, request Request) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return a.Conn.Run(ctx, ssh.Command{Args: lock.Working(protocol.AgentPath, verb), Stdin: bytes.NewReader(body)})
+}
+
+// Claim starts or confirms the host's record.
+func (a Agent) Claim(ctx context.Context, request protocol.Claim) error {
+	return call(ctx, a, protocol.VerbClaim, request)
+}
+
+// Write writes files in order, each atomically.
+func (a Agent) Write(ctx context.Context, files ...protocol.File) error {
+	return call(ctx, a, protocol.VerbWrite, protocol.Write{Files: files})
+}
+
+// Start enables and runs a unit.
+func (a Agent) Start(ctx context.Context, request protocol.Start) error {
+	return call(ctx, a, protocol.VerbStart, request)
+}
+
+// Install unpacks a layer that has been uploaded.
+func (a Agent) Install(ctx context.Context, request protocol.Install) error {
+	return call(ctx, a, protocol.VerbInstall, request)
+}
+
+// Mark records the host's stage.
+func (a Agent) Mark(ctx context.Context, stage protocol.Stage) error {
+	return call(ctx, a, protocol.VerbMark, protocol.Mark{Stage: stage})
+}
+
+// Undo removes everything in the host's record, and the agent.
+func (a Agent) Undo(ctx context.Context) error {
+	return call(ctx, a, protocol.VerbUndo, struct{}{})
+}

@@ -1,0 +1,43 @@
+// Package kube talks to the Kubernetes API through a master's SSH connection.
+package kube
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"net/url"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/ssh"
+)
+
+const fieldManager = "slipway"
+
+// Client is one master's API server.
+type Client struct{ api kubernetes.Interface }
+
+// Connect sends nothing until the client is used.
+func Connect(master *ssh.Client, server netip.AddrPort, authority *pki.Authority) (*Client, error) {
+	operator, err := authority.Kubernetes.IssueOperator()
+	if err != nil {
+		return nil, err
+	}
+	api, err := kubernetes.NewForConfig(&rest.Config{
+		Host:            "https://" + server.String(),
+		TLSClientConfig: rest.TLSClientConfig{CAData: authority.Kubernetes.Public, CertData: operator.Public, KeyData: operator.Private},
+		Dial:            master.DialContext,
+		Proxy:           func(*http.Request) (*url.URL, error) { return nil, nil },
+		QPS:             -1,
+		UserAgent:       fieldManager,
+		WarningHandler:  rest.NoWarnings{},
+	})
+	return &Client{api: api}, err
+}
+
+// Ready returns nil if the API server is ready for requests.
+func (c *Client) Ready(ctx context.Context) error {
+	return c.api.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+}

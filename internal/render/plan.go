@@ -1,0 +1,77 @@
+// Package render shows plans, events and status to people. It decides nothing.
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/slipway-k8s/slipway/pkg/processor"
+)
+
+const podsShown = 5
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+// Plan leaves out the refusals, which Plan.Err reports.
+func Plan(w io.Writer, plan *processor.Plan) {
+	switch {
+	case len(plan.Changes) > 0:
+		fmt.Fprintf(w, "Plan for cluster %s:\n", plan.Cluster)
+	case len(plan.Refusals) == 0:
+		fmt.Fprintf(w, "Cluster %s needs no change.\n", plan.Cluster)
+	}
+	table := newTable(w)
+	for _, change := range plan.Changes {
+		fmt.Fprintf(table, "  %s\t%s\t%s", change.Action, change.Host, change.Role)
+		if details := details(change); details != "" {
+			fmt.Fprintf(table, "\t%s", details)
+		}
+		fmt.Fprintln(table)
+	}
+	table.Flush()
+	if quorum := plan.Quorum; quorum != nil {
+		fmt.Fprintf(w, "etcd before: %s; after: %s\n", describeQuorum(quorum.Before), describeQuorum(quorum.After))
+	}
+	if len(plan.Changes) > 0 && len(plan.Steps) > 0 {
+		fmt.Fprintln(w, "Steps:", strings.Join(plan.Steps, ", "))
+	}
+	for _, warning := range plan.Warnings {
+		fmt.Fprintln(w, "warning:", warning)
+	}
+}
+
+func details(change processor.Change) string {
+	if len(change.Pods) == 0 {
+		return change.Detail
+	}
+	pods := "evicts " + strings.Join(change.Pods[:min(len(change.Pods), podsShown)], ", ")
+	if more := len(change.Pods) - podsShown; more > 0 {
+		pods += fmt.Sprintf(" and %d more", more)
+	}
+	return strings.TrimPrefix(change.Detail+"; "+pods, "; ")
+}
+
+func describeQuorum(quorum processor.Quorum) string {
+	return fmt.Sprintf("%d of %d voters up, %d needed", quorum.Healthy, quorum.Voters, quorum.Needed)
+}
+
+// Status prints a table of hosts, and what is wrong.
+func Status(w io.Writer, status *processor.Status) {
+	health := map[bool]string{true: "healthy", false: "NOT healthy"}[status.Healthy]
+	fmt.Fprintf(w, "Cluster %s (%s) is %s.\n\n", status.Cluster, status.Image, health)
+	table := newTable(w)
+	fmt.Fprintln(table, "ADDRESS\tNAME\tROLE\tSTATUS\tVERSION")
+	for _, host := range status.Hosts {
+		ready := map[bool]string{true: "Ready", false: "NotReady"}[host.Ready]
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", host.Address, host.Name, host.Role, ready, host.Version)
+	}
+	table.Flush()
+	if len(status.EtcdMembers) > 0 {
+		fmt.Fprintln(w, "\netcd members:", strings.Join(status.EtcdMembers, ", "))
+	}
+	for _, problem := range status.Problems {
+		fmt.Fprintln(w, "problem:", problem)
+	}
+}

@@ -1,0 +1,98 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
+	"github.com/slipway-k8s/slipway/internal/image"
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+const (
+	// RecordPath is where every master keeps the cluster's record.
+	RecordPath = protocol.StateDir + "/cluster.json"
+	// RecordVersion is the current format of Record.
+	RecordVersion = 1
+)
+
+// Phase is where a cluster is in its life.
+type Phase string
+
+// The phases, in order.
+const (
+	Founding   Phase = "founding"
+	Formed     Phase = "formed"
+	Recovering Phase = "recovering"
+	Resetting  Phase = "resetting"
+)
+
+// Record is what the live cluster cannot tell about itself. It holds no SSH secret.
+// Where masters differ, the highest generation counts.
+type Record struct {
+	Version    int    `json:"version"`
+	Generation int64  `json:"generation"`
+	Name       string `json:"name"`
+	// ID tells apart clusters of one name, and is etcd's cluster token.
+	ID    string `json:"id"`
+	Phase Phase  `json:"phase"`
+	// Clusterfile holds the settings, and every host that may have something of ours on it.
+	Clusterfile string `json:"clusterfile"`
+	// Founders are etcd's first members, until the cluster has formed.
+	Founders []Peer `json:"founders,omitempty"`
+	// Images pin the cluster's payload, one for each architecture.
+	Images []image.Image `json:"images"`
+	// Balanced are the masters that the workers' balancers were last given.
+	Balanced []netip.Addr `json:"balanced,omitempty"`
+	// Fenced masters were left behind by a recovery. What their etcd says does not count.
+	Fenced []netip.Addr `json:"fenced,omitempty"`
+	// Edits were made by add and delete since a Clusterfile was last applied.
+	Edits []Edit `json:"edits,omitempty"`
+}
+
+// Edit is a host that was added, or deleted, without a Clusterfile.
+type Edit struct {
+	IP    netip.Addr `json:"ip"`
+	Added bool       `json:"added"`
+}
+
+// Peer is an etcd member as the others know it.
+type Peer struct {
+	Name string     `json:"name"`
+	IP   netip.Addr `json:"ip"`
+}
+
+// DecodeRecord refuses a format from a later release.
+func DecodeRecord(data []byte) (*Record, error) {
+	var record Record
+	if err := json.Unmarshal(data, &record); err != nil {
+		return nil, fmt.Errorf("%s: %w", RecordPath, err)
+	}
+	if err := checkVersion(RecordPath, record.Version, RecordVersion); err != nil {
+		return nil, err
+	}
+	return &record, nil
+}
+
+func checkVersion(path string, found, known int) error {
+	if found != known {
+		return fmt.Errorf("%s has format %d and this slipway reads format %d: use a newer slipway", path, found, known)
+	}
+	return nil
+}
+
+// Spec parses the recorded Clusterfile.
+func (r *Record) Spec() (*clusterfile.Cluster, error) {
+	return clusterfile.Parse(RecordPath, []byte(r.Clusterfile))
+}
+
+// Image returns the payload for an architecture, or nil if the cluster has had no such host.
+func (r *Record) Image(arch string) *image.Image {
+	for i := range r.Images {
+		if r.Images[i].Arch == arch {
+			return &r.Images[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+// maxRounds allows for finishing a create or a repair before the plan that was asked for.
+const maxRounds = 3
+
+// Preview returns the plan that Apply would carry out, and changes nothing.
+// A plan with refusals is not an error here: see Plan.Err.
+func Preview(ctx context.Context, cluster *clusterfile.Cluster, options Options) (*Plan, error) {
+	return converge(ctx, "plan", toRead, Target{Cluster: cluster}, options, desireFile)
+}
+
+// Apply brings the hosts to the state that cluster describes, and reads the result back.
+// It returns the plan, if it got as far as making one.
+func Apply(ctx context.Context, cluster *clusterfile.Cluster, options Options) (*Plan, error) {
+	return converge(ctx, "apply", toChange, Target{Cluster: cluster}, options, desireFile)
+}
+
+// desire finds the cluster and sets s.desired.
+type desire func(context.Context, *session) error
+
+func desireFile(ctx context.Context, s *session) error {
+	if err := s.openPayload(ctx, s.target.Cluster); err != nil {
+		return err
+	}
+	if err := s.findRecord(ctx); err != nil {
+		return err
+	}
+	s.desired = s.withRecordedDocuments(s.target.Cluster)
+	return s.useSettings(s.desired)
+}
+
+func converge(ctx context.Context, verb string, intent intent, target Target, options Options, desire desire) (*Plan, error) {
+	for range maxRounds {
+		w := &work{}
+		err := inSession(ctx, verb, intent, target, options, func(ctx context.Context, s *session) error {
+			err := s.check(ctx, func(ctx context.Context) (err error) {
+				w, err = s.makePlan(ctx, desire)
+				return err
+			})
+			if err != nil || intent == toRead {
+				return err
+			}
+			return s.carryOut(ctx, w)
+		})
+		if err != nil || intent == toRead || !w.partial {
+			return w.plan, err
+		}
+	}
+	return nil, errors.New("the cluster is still down after its masters were repaired: see `slipway status`")
+}
+
+func (s *session) makePlan(ctx context.Context, desire desire) (*work, error) {
+	if err := desire(ctx, s); err != nil {
+		return &work{}, err
+	}
+	if err := s.observe(ctx); err != nil {
+		return &work{}, err
+	}
+	w := s.decide()
+	if err := s.checkPayload(ctx, w); err != nil {
+		return &work{}, err
+	}
+	if err := s.addWorkloads(ctx, w); err != nil {
+		return &work{}, err
+	}
+	if len(w.plan.Refusals) == 0 {
+		for _, pipeline := range s.pipelines(w) {
+			w.plan.Steps = append(w.plan.Steps, pipeline.names()...)
+		}
+		w.plan.Steps = slices.Compact(w.plan.Steps)
+	}
+	return w, nil
+}
+
+func (s *session) pipelines(w *work) []pipeline {
+	if w.founders != nil {
+		return []pipeline{CreateProcessor{stageRun{s, w.stages[0]}, w}.pipeline()}
+	}
+	return ScaleProcessor{s, w}.pipelines()
+}
+
+func (s *session) carryOut(ctx context.Context, w *work) error {
+	if err := s.approve(w.plan); err != nil {
+		return err
+	}
+	for _, pipeline := range s.pipelines(w) {
+		if err := pipeline.run(ctx, s.emit); err != nil {
+			return err
+		}
+	}
+	for _, leaving := range w.departures() {
+		if leaving.notCleaned != "" {
+			s.note("%s was removed from the cluster but not cleaned: %s", leaving.IP, leaving.notCleaned)
+		}
+	}
+	if !w.partial && len(w.plan.Changes) > 0 {
+		s.note("the kubeconfig is %s", s.home.KubeconfigPath(s.record.Name))
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package processor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
+	"github.com/slipway-k8s/slipway/internal/agent/remote"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/pkg/checker"
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+// involved are the hosts that may have something of ours on them while the work goes on.
+// One that gives up being a master stays listed as one, so that a later run looks for it.
+func (s *session) involved(w *work) []clusterfile.Host {
+	leavingAs := map[netip.Addr]clusterfile.Role{}
+	for _, leaving := range w.departures() {
+		leavingAs[leaving.IP] = leaving.role
+	}
+	hosts := slices.Clone(s.desired.Hosts)
+	for _, seat := range s.seats() {
+		_, leaves := leavingAs[seat.IP]
+		if seat.wanted == nil && (leaves || (w.partial && s.isRecorded(seat.IP))) {
+			hosts = append(hosts, seat.Host.Host)
+		}
+	}
+	for i, host := range hosts {
+		if leavingAs[host.IP] == clusterfile.Master || (w.partial && s.recorded != nil && slices.Contains(desiredMasters(s.recorded), host.IP)) {
+			hosts[i].Role = clusterfile.Master
+		}
+	}
+	return hosts
+}
+
+func (s *session) isRecorded(ip netip.Addr) bool {
+	return s.recorded != nil && slices.ContainsFunc(s.recorded.Hosts, func(host clusterfile.Host) bool { return host.IP == ip })
+}
+
+// listHosts sets the record's hosts, and remembers them with their secrets in the home.
+func (s *session) listHosts(hosts []clusterfile.Host) error {
+	cluster := *s.desired
+	cluster.Hosts = hosts
+	text, err := cluster.WithoutSecrets().Marshal()
+	if err != nil {
+		return err
+	}
+	s.record.Clusterfile = string(text)
+	return s.home.Remember(s.record.ID, &cluster)
+}
+
+func (s *session) recordFile() (protocol.File, error) {
+	content, err := json.Marshal(s.record)
+	return protocol.File{Path: state.RecordPath, Mode: 0o600, Content: append(content, '\n')}, err
+}
+
+// storeRecord writes the next generation of the record to these masters.
+func (s *session) storeRecord(ctx context.Context, masters []*checker.Host) error {
+	s.record.Generation++
+	file, err := s.recordFile()
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for _, master := range masters {
+		group.Go(func() error {
+			if err := (remote.Agent{Conn: master.Conn}).Write(ctx, file); err != nil {
+				return fmt.Errorf("storing the cluster's record on %s: %w", master.IP, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// holders are the masters that can be given a new record now.
+func (s *session) holders() []*checker.Host {
+	return slices.DeleteFunc(s.masters(), func(master *checker.Host) bool {
+		return master.Facts.Record.Agent == "" || master.Stage() == protocol.Leaving
+	})
+}

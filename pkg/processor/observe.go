@@ -1,0 +1,158 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/ssh"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
+	"github.com/slipway-k8s/slipway/pkg/checker"
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+var (
+	// startUpWait lets a control plane that is booting or electing answer before it is called down.
+	startUpWait = wait.Limit{Duration: 45 * time.Second}
+	// leaseWait is a little longer than a Lease lasts.
+	leaseWait = wait.Limit{Duration: 50 * time.Second}
+)
+
+// observe completes the situation once the record has been looked for and s.desired is set.
+func (s *session) observe(ctx context.Context) error {
+	s.know(s.desired.Hosts...)
+	if s.record != nil {
+		s.recall(s.recorded.Hosts...)
+		if err := s.observeCluster(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.contact(ctx, s.know(s.desired.HostsWithRole(clusterfile.Master)...), true); err != nil {
+		return err
+	}
+	if err := s.contact(ctx, s.hostsToContact(), false); err != nil {
+		return err
+	}
+	if err := s.checkClusterNames(); err != nil {
+		return err
+	}
+	if s.live != nil && s.live.APIErr == nil {
+		s.awaitLeases(ctx)
+	}
+	s.findDamage()
+	return context.Cause(ctx)
+}
+
+func (s *session) observeCluster(ctx context.Context) error {
+	if s.record.Phase != state.Founding && s.record.Phase != state.Formed {
+		return nil
+	}
+	if err := s.openAccess(ctx); err != nil || s.record.Phase == state.Founding {
+		return err
+	}
+	masters := s.masters()
+	running := slices.DeleteFunc(slices.Clone(masters), func(master *checker.Host) bool {
+		return !slices.Contains(master.Facts.ActiveUnits, protocol.KubeletUnit)
+	})
+	_ = startUpWait.For(ctx, "the control plane", func(context.Context) error {
+		s.live = s.access.ReadLive(ctx, masters)
+		if voters, _ := checker.CountVoters(s.live.Members); 2*len(running) <= voters {
+			return nil
+		}
+		return errors.Join(s.live.APIErr, s.live.EtcdErr)
+	})
+	s.knowLiveHosts()
+	return nil
+}
+
+// knowLiveHosts adds the nodes and members that no record has, with the cluster-wide login.
+func (s *session) knowLiveHosts() {
+	var found []clusterfile.Host
+	add := func(ip netip.Addr, role clusterfile.Role) {
+		if ip.IsValid() && s.hosts[ip] == nil {
+			found = append(found, clusterfile.Host{IP: ip, Role: role, SSH: s.desired.SSH})
+		}
+	}
+	for _, member := range s.live.Members {
+		add(member.IP, clusterfile.Master)
+	}
+	for _, node := range s.live.Nodes {
+		add(node.IP, roleOf(node))
+	}
+	s.recall(found...)
+}
+
+func roleOf(node kube.Node) clusterfile.Role {
+	if node.Master {
+		return clusterfile.Master
+	}
+	return clusterfile.Node
+}
+
+// awaitLeases tells a host that has just been powered off from one that only SSH cannot reach:
+// it waits until the Lease of each such host that is to be removed has run out or been renewed.
+func (s *session) awaitLeases(ctx context.Context) {
+	undecided := func() map[netip.Addr]time.Time {
+		heartbeats := map[netip.Addr]time.Time{}
+		for _, seat := range s.seats() {
+			if seat.wanted == nil && s.inScope(seat.IP) && errors.Is(seat.Err, ssh.ErrUnreachable) && seat.node != nil && !s.live.Silent(*seat.node) {
+				heartbeats[seat.IP] = seat.node.Heartbeat
+			}
+		}
+		return heartbeats
+	}
+	first := undecided()
+	if len(first) == 0 {
+		return
+	}
+	s.note("waiting up to %s to see whether the hosts that do not answer are dead", leaseWait.Duration)
+	_ = leaseWait.For(ctx, "Leases", func(ctx context.Context) error {
+		if err := s.access.RefreshNodes(ctx, s.hosts[s.live.Serving[0]], s.live); err != nil {
+			return err
+		}
+		for ip, heartbeat := range undecided() {
+			if heartbeat.Equal(first[ip]) {
+				return errors.New("undecided")
+			}
+		}
+		return nil
+	})
+}
+
+func (s *session) findDamage() {
+	s.broken = map[netip.Addr][]string{}
+	if s.record == nil {
+		return
+	}
+	setup := s.setup()
+	for _, host := range s.hosts {
+		if host.BelongsTo(s.record.ID) && host.Stage() == protocol.Joined && host.Facts.Record.Role == string(host.Role) && s.record.Image(host.Facts.Arch) != nil {
+			// With no agent for its architecture, this slipway can neither judge nor mend the host.
+			s.broken[host.IP], _ = setup.Broken(host)
+		}
+	}
+}
+
+// addWorkloads puts in the plan what each drain would meet.
+func (s *session) addWorkloads(ctx context.Context, w *work) error {
+	for _, departure := range w.departures() {
+		if !departure.drain {
+			continue
+		}
+		api, err := s.access.API(s.hosts[s.live.Serving[0]])
+		if err != nil {
+			return err
+		}
+		workloads, err := api.WorkloadsOn(ctx, departure.node)
+		if err != nil {
+			return err
+		}
+		w.plan.addWorkloads(departure.IP, workloads, s.IgnoreDisruptionBudgets)
+	}
+	return nil
+}

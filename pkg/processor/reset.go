@@ -1,0 +1,128 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/pkg/bootstrap"
+	"github.com/slipway-k8s/slipway/pkg/checker"
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+// Reset destroys a cluster, and removes from its hosts what Slipway put there.
+// It cleans all the hosts that it can reach, and fails if there were others.
+func Reset(ctx context.Context, target Target, options Options) (plan *Plan, err error) {
+	err = inSession(ctx, "reset", toChange, target, options, func(ctx context.Context, s *session) error {
+		if err := s.check(ctx, s.observeForReset); err != nil {
+			return err
+		}
+		r := s.planReset()
+		plan = r.plan
+		plan.Steps = append(plan.Steps, r.pipeline().names()...)
+		if err := s.approve(plan); err != nil {
+			return err
+		}
+		if err := errors.Join(append(r.notCleaned, r.pipeline().run(ctx, s.emit))...); err != nil {
+			return err
+		}
+		// The home may remember another cluster of this name, which this was not about.
+		if s.record != nil && s.remembered != nil && s.record.ID != s.rememberedID {
+			return nil
+		}
+		return s.home.Forget(s.target.Name)
+	})
+	return plan, err
+}
+
+func (s *session) observeForReset(ctx context.Context) error {
+	if err := s.findRecord(ctx); err != nil {
+		return err
+	}
+	switch {
+	case s.record != nil:
+		s.recall(s.recorded.Hosts...)
+	case s.remembered != nil:
+		s.recall(s.remembered.Hosts...)
+	}
+	if err := s.contact(ctx, s.sortedHosts(), false); err != nil {
+		return err
+	}
+	if s.desired = s.target.Cluster; s.desired == nil {
+		return nil
+	}
+	return s.checkClusterNames()
+}
+
+type reset struct {
+	session          *session
+	plan             *Plan
+	masters, workers []*checker.Host
+	notCleaned       []error
+}
+
+func (s *session) planReset() reset {
+	r := reset{session: s, plan: newPlan(s.target.Name)}
+	for _, host := range s.sortedHosts() {
+		switch {
+		case host.Err != nil:
+			finding := checker.ConnectionFinding(host)
+			r.plan.warn("%s will not be cleaned: %s", host.IP, finding.Problem)
+			r.notCleaned = append(r.notCleaned, fmt.Errorf("%s was not cleaned: %s; %s", host.IP, finding.Problem, finding.Remedy))
+		case host.Stage() == "":
+			r.workers = append(r.workers, host) // only what a killed run may have left before its claim
+		case !s.resets(host):
+			r.plan.warn("%s belongs to another cluster, and is left alone", host.IP)
+		default:
+			host.Role = clusterfile.Role(host.Facts.Record.Role)
+			r.plan.change(ActionReset, host, "")
+			if host.Role == clusterfile.Master {
+				r.masters = append(r.masters, host)
+			} else {
+				r.workers = append(r.workers, host)
+			}
+		}
+	}
+	r.plan.NeedsConfirmation = len(r.plan.Changes) > 0
+	return r
+}
+
+// resets goes by the cluster's id where that is known. With the masters gone, a Clusterfile's word is taken.
+func (s *session) resets(host *checker.Host) bool {
+	record := host.Facts.Record
+	listed := s.desired != nil && slices.ContainsFunc(s.desired.Hosts, func(spec clusterfile.Host) bool { return spec.IP == host.IP })
+	if s.record != nil {
+		return record.ClusterID == s.record.ID || (listed && record.Unused() && host.Facts.Cluster == nil)
+	}
+	return listed || record.ClusterID == s.rememberedID
+}
+
+// pipeline takes the masters last, as their record is how another run finds the workers.
+func (r reset) pipeline() pipeline {
+	undo := func(ctx context.Context, t *task) error { return bootstrap.Undo(ctx, t.host) }
+	var (
+		announce = once("preprocess", r.announce).when(r.session.record != nil)
+		workers  = perHost("undo-bootstrap", r.workers, undo).afterAll(announce)
+		masters  = perHost("undo-bootstrap", r.masters, undo).afterAll(workers)
+	)
+	return pipeline{announce, workers, masters}
+}
+
+// announce keeps an apply from taking a half-destroyed cluster for a damaged one.
+func (r reset) announce(ctx context.Context, _ *task) error {
+	s := r.session
+	if s.remembered == nil {
+		remembered := *s.recorded
+		remembered.Hosts = nil
+		for _, host := range s.recall(s.recorded.Hosts...) {
+			remembered.Hosts = append(remembered.Hosts, host.Host)
+		}
+		if err := s.home.Remember(s.record.ID, &remembered); err != nil {
+			return err
+		}
+	}
+	s.record.Phase = state.Resetting
+	return s.storeRecord(ctx, s.holders())
+}

@@ -1,0 +1,179 @@
+package processor
+
+import (
+	"context"
+	"encoding/json"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/pkg/checker"
+	"github.com/slipway-k8s/slipway/pkg/clusterfile"
+)
+
+// ScaleProcessor brings a formed cluster to the desired state. Apply, Add and Delete choose it.
+type ScaleProcessor struct {
+	session *session
+	work    *work
+}
+
+// pipelines run one after another.
+func (p ScaleProcessor) pipelines() []pipeline {
+	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages) > 0)}}
+	for _, stage := range p.work.stages {
+		if run := (stageRun{p.session, stage}); len(stage.leave) > 0 {
+			pipelines = append(pipelines, scaleDown(run))
+		} else {
+			pipelines = append(pipelines, scaleUp(run))
+		}
+	}
+	if p.work.partial {
+		return pipelines
+	}
+	return append(pipelines, p.conclusion())
+}
+
+func scaleUp(r stageRun) pipeline {
+	masters, workers := withRole(r.join, clusterfile.Master), withRole(r.join, clusterfile.Node)
+	receivers := slices.Concat(r.repair, r.join)
+	var (
+		claim       = perHost("preprocess", receivers, r.claim)
+		bootstrap   = perHost("bootstrap", receivers, r.bootstrapAndPrepare).after(claim)
+		joinMasters = perHost("join", masters, r.joinMaster).after(bootstrap).oneAtATime()
+		joinWorkers = perHost("join", workers, r.joinWorker).after(bootstrap)
+		sync        = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(joinMasters)
+		verify      = perHost("verify", r.join, r.awaitReady).after(joinMasters, joinWorkers)
+	)
+	return pipeline{claim, bootstrap, joinMasters, joinWorkers, sync, verify}
+}
+
+func scaleDown(r stageRun) pipeline {
+	d := newDepartures(r)
+	var (
+		drain        = once("drain", d.drain).when(len(d.drained) > 0)
+		sync         = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(drain)
+		leaveMasters = perHost("leave", d.masters, d.leave).afterAll(sync).oneAtATime()
+		leaveWorkers = perHost("leave", d.workers, d.leave).afterAll(drain)
+		undo         = perHost("undo-bootstrap", d.cleaned, d.undo).after(leaveMasters, leaveWorkers)
+	)
+	return pipeline{drain, sync, leaveMasters, leaveWorkers, undo}
+}
+
+func (p ScaleProcessor) conclusion() pipeline {
+	r := stageRun{p.session, stage{before: p.work.masters, after: p.work.masters}}
+	var (
+		sync        = perHost("sync-ipvs", p.workersBehind(), r.syncBalancer)
+		mark        = once("sync-node", p.markNodes).when(len(p.work.unmarked) > 0)
+		verifyHosts = perHost("verify", p.work.unready, r.awaitReady).after(sync)
+		verify      = once("verify", p.verify).afterAll(sync, mark, verifyHosts)
+	)
+	return pipeline{sync, mark, verifyHosts, verify}
+}
+
+// workersBehind missed an earlier change of masters. If the masters change now, that stage catches them up.
+func (p ScaleProcessor) workersBehind() []*checker.Host {
+	if slices.ContainsFunc(p.work.stages, func(s stage) bool { return !slices.Equal(s.before, s.after) }) {
+		return nil
+	}
+	receivers := p.work.receivers()
+	return slices.DeleteFunc(slices.Clone(p.work.workers), func(worker *checker.Host) bool {
+		return slices.Contains(receivers, worker) || slices.Equal(worker.Facts.Balanced(), p.work.masters)
+	})
+}
+
+// recordIntent comes before any host is touched, so that the next run knows how to reach each of them.
+func (p ScaleProcessor) recordIntent(ctx context.Context, t *task) error {
+	s := p.session
+	if err := s.fetchImages(ctx, t); err != nil {
+		return err
+	}
+	if err := s.listHosts(s.involved(p.work)); err != nil {
+		return err
+	}
+	s.record.Edits = s.edits()
+	if slices.ContainsFunc(p.work.stages, func(s stage) bool { return !slices.Equal(s.before, s.after) }) {
+		s.record.Balanced = nil
+	}
+	return s.storeRecord(ctx, s.holders())
+}
+
+// edits are what add and delete have done that no Clusterfile has confirmed.
+func (s *session) edits() []state.Edit {
+	if s.only == nil {
+		return nil
+	}
+	edits := slices.DeleteFunc(slices.Clone(s.record.Edits), func(edit state.Edit) bool { return s.only[edit.IP] })
+	for _, seat := range s.seats() {
+		if s.only[seat.IP] {
+			edits = append(edits, state.Edit{IP: seat.IP, Added: seat.wanted != nil})
+		}
+	}
+	return edits
+}
+
+func (r stageRun) bootstrapAndPrepare(ctx context.Context, t *task) error {
+	if err := r.bootstrap(ctx, t); err != nil || t.host.Role != clusterfile.Master || !slices.Contains(r.join, t.host) {
+		return err
+	}
+	return r.runtime(t.host.Facts).PrepareMaster(ctx, t.host)
+}
+
+func (r stageRun) joinMaster(ctx context.Context, t *task) error {
+	peers := slices.DeleteFunc(slices.Clone(r.before), func(ip netip.Addr) bool { return ip == t.host.IP })
+	if len(peers) == 0 {
+		peers = r.before // the only master, whose Node has been deleted
+	}
+	if err := r.runtime().JoinMaster(ctx, t.host, r.connected(peers)); err != nil {
+		return err
+	}
+	return r.settle(ctx, t.host, t.host)
+}
+
+func (p ScaleProcessor) markNodes(ctx context.Context, _ *task) error {
+	api, err := p.session.api(ctx, p.work.masters)
+	if err != nil {
+		return err
+	}
+	for _, seat := range p.work.unmarked {
+		if seat.node.Draining {
+			if err := api.Uncordon(ctx, seat.node.Name); err != nil {
+				return err
+			}
+		}
+		if err := api.SetMarks(ctx, seat.node.Name, kube.MarksOf(*seat.wanted)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// verify ends with the record. If nothing in it is new and every master has it, nothing is written.
+func (p ScaleProcessor) verify(ctx context.Context, _ *task) error {
+	s := p.session
+	if err := s.verifyCluster(ctx, p.work); err != nil {
+		return err
+	}
+	before, _ := json.Marshal(s.record)
+	if err := s.listHosts(s.desired.Hosts); err != nil {
+		return err
+	}
+	s.record.Fenced = slices.DeleteFunc(s.record.Fenced, func(ip netip.Addr) bool {
+		return slices.Contains(p.work.masters, ip) || !slices.Contains(desiredMasters(s.desired), ip)
+	})
+	if s.only == nil || len(p.work.stages) > 0 {
+		s.record.Edits = s.edits()
+	}
+	if s.only == nil || !slices.ContainsFunc(s.sortedHosts(), uncontacted) {
+		s.record.Balanced = p.work.masters
+	}
+	after, _ := json.Marshal(s.record)
+	masters := s.connected(p.work.masters)
+	behind := slices.ContainsFunc(masters, func(master *checker.Host) bool {
+		return master.Facts.Cluster == nil || master.Facts.Cluster.Generation != s.record.Generation
+	})
+	if len(p.work.stages) == 0 && !behind && slices.Equal(before, after) {
+		return nil
+	}
+	return s.storeRecord(ctx, masters)
+}
