@@ -5,17 +5,11 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"debug/elf"
-	"embed"
 	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
 )
-
-// `make build` puts the agents here. A plain `go build` embeds only the placeholder.
-//
-//go:embed all:embedded
-var embedded embed.FS
 
 // Program is an agent for one architecture.
 type Program struct {
