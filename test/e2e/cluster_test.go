@@ -225,7 +225,8 @@ func (c cluster) awaitRollout(master int, name string) {
 // footprint is what Kubernetes and Slipway could have left on a host.
 func (c cluster) footprint(host int) string {
 	c.t.Helper()
-	return c.Sh(ip(host), `find /etc /opt /root /usr/local /usr/libexec /var/lib /var/log -xdev -path /var/lib/systemd -prune -o -path /var/log/journal -prune -o -print | sort
+	return c.Sh(ip(host), `set +e
+		find /etc /opt /root /usr/local /usr/libexec /var/lib /var/log -xdev -path /var/lib/systemd -prune -o -path /var/lib/dpkg -prune -o -path /var/log/journal -prune -o -print | sort
 		ls /run | grep -E 'slipway|containerd'
 		cat /etc/hosts /proc/sys/net/ipv4/ip_forward
 		ip -br link | cut -d' ' -f1; ip route; nft list tables | grep -vE ' (filter|mangle|nat)$'; iptables-save | grep -E 'KUBE|CNI'
