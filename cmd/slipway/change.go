@@ -17,12 +17,15 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/processor"
 )
 
-// changeFlags are those of every verb that changes a cluster.
+// planCall makes a plan, and may carry it out.
+type planCall func(context.Context, processor.Options) (*processor.Plan, error)
+
+// changeFlags are those of every verb that plans a change.
 type changeFlags struct {
-	cmd     *cobra.Command
-	format  *outputFormat
-	options func() processor.Options
-	yes     bool
+	cmd                *cobra.Command
+	format             *outputFormat
+	options            func() processor.Options
+	yes, ignoreBudgets bool
 }
 
 // result is the last line of a change's JSON output.
@@ -33,8 +36,12 @@ type result struct {
 	Message  string    `json:"message,omitempty"`
 }
 
+func addPlanFlags(cmd *cobra.Command) *changeFlags {
+	return &changeFlags{cmd: cmd, format: addOutputFlag(cmd), options: addConnectionFlags(cmd)}
+}
+
 func addChangeFlags(cmd *cobra.Command) *changeFlags {
-	flags := &changeFlags{cmd: cmd, format: addOutputFlag(cmd), options: addConnectionFlags(cmd)}
+	flags := addPlanFlags(cmd)
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "confirm removals; never overrides a refusal")
 	return flags
 }
@@ -43,12 +50,32 @@ func (f *changeFlags) addForceFlag() {
 	f.cmd.Flags().BoolVar(&f.yes, "force", false, "the same as --yes")
 }
 
+func (f *changeFlags) addBudgetFlag() {
+	f.cmd.Flags().BoolVar(&f.ignoreBudgets, "ignore-disruption-budgets", false, "let a drain delete pods that a disruption budget protects")
+}
+
+// show prints a plan, and fails if it holds a refusal.
+func (f *changeFlags) show(preview planCall) error {
+	options := f.options()
+	options.IgnoreDisruptionBudgets, options.Events = f.ignoreBudgets, render.Notes(f.cmd.ErrOrStderr())
+	plan, err := preview(f.cmd.Context(), options)
+	if err != nil {
+		return err
+	}
+	if *f.format == formatText {
+		render.Plan(f.cmd.OutOrStdout(), plan)
+	} else if err := printJSON(f.cmd.OutOrStdout(), plan); err != nil {
+		return err
+	}
+	return plan.Err()
+}
+
 // run shows the progress of a change, and asks its question.
-func (f *changeFlags) run(change func(context.Context, processor.Options) (*processor.Plan, error)) error {
+func (f *changeFlags) run(change planCall) error {
 	ctx, start := f.cmd.Context(), time.Now()
 	progress := f.progress()
 	options := f.options()
-	options.Events = progress.Show
+	options.IgnoreDisruptionBudgets, options.Events = f.ignoreBudgets, progress.Show
 	options.Confirm = func(plan *processor.Plan) bool { return f.yes || f.ask(ctx, plan) }
 	plan, err := change(ctx, options)
 	progress.Close()

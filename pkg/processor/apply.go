@@ -23,7 +23,7 @@ func Apply(ctx context.Context, cluster *clusterfile.Cluster, options Options) (
 	return converge(ctx, "apply", toChange, Target{Cluster: cluster}, options, desireFile)
 }
 
-// desire finds the cluster and sets s.desired.
+// desire finds the cluster, sets s.desired and observes.
 type desire func(context.Context, *session) error
 
 func desireFile(ctx context.Context, s *session) error {
@@ -34,7 +34,10 @@ func desireFile(ctx context.Context, s *session) error {
 		return err
 	}
 	s.desired = s.withRecordedDocuments(s.target.Cluster)
-	return s.useSettings(s.desired)
+	if err := s.useSettings(s.desired); err != nil {
+		return err
+	}
+	return s.observe(ctx)
 }
 
 func converge(ctx context.Context, verb string, intent intent, target Target, options Options, desire desire) (*Plan, error) {
@@ -59,9 +62,6 @@ func converge(ctx context.Context, verb string, intent intent, target Target, op
 
 func (s *session) makePlan(ctx context.Context, desire desire) (*work, error) {
 	if err := desire(ctx, s); err != nil {
-		return &work{}, err
-	}
-	if err := s.observe(ctx); err != nil {
 		return &work{}, err
 	}
 	w := s.decide()
@@ -101,8 +101,12 @@ func (s *session) carryOut(ctx context.Context, w *work) error {
 			s.note("%s was removed from the cluster but not cleaned: %s", leaving.IP, leaving.notCleaned)
 		}
 	}
-	if !w.partial && len(w.plan.Changes) > 0 {
-		s.note("the kubeconfig is %s", s.home.KubeconfigPath(s.record.Name))
+	if w.partial || len(w.plan.Changes) == 0 {
+		return nil
+	}
+	s.note("the kubeconfig is %s", s.home.KubeconfigPath(s.record.Name))
+	if s.only != nil {
+		s.note("your Clusterfile is now out of date: make the same change to spec.hosts, or print a new one with `slipway clusterfile -c %s`", s.record.Name)
 	}
 	return nil
 }

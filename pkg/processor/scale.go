@@ -38,14 +38,15 @@ func scaleUp(r stageRun) pipeline {
 	masters, workers := withRole(r.join, clusterfile.Master), withRole(r.join, clusterfile.Node)
 	receivers := slices.Concat(r.repair, r.join)
 	var (
-		claim       = perHost("preprocess", receivers, r.claim)
+		unfence     = once("preprocess", r.unfence).when(len(r.record.Fenced) > 0 && len(masters) > 0)
+		claim       = perHost("preprocess", receivers, r.claim).afterAll(unfence)
 		bootstrap   = perHost("bootstrap", receivers, r.bootstrapAndPrepare).after(claim)
 		joinMasters = perHost("join", masters, r.joinMaster).after(bootstrap).oneAtATime()
 		joinWorkers = perHost("join", workers, r.joinWorker).after(bootstrap)
 		sync        = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(joinMasters)
 		verify      = perHost("verify", r.join, r.awaitReady).after(joinMasters, joinWorkers)
 	)
-	return pipeline{claim, bootstrap, joinMasters, joinWorkers, sync, verify}
+	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify}
 }
 
 func scaleDown(r stageRun) pipeline {
@@ -71,9 +72,13 @@ func (p ScaleProcessor) conclusion() pipeline {
 	return pipeline{sync, mark, verifyHosts, verify}
 }
 
+func (p ScaleProcessor) changesMasters() bool {
+	return slices.ContainsFunc(p.work.stages, func(s stage) bool { return !slices.Equal(s.before, s.after) })
+}
+
 // workersBehind missed an earlier change of masters. If the masters change now, that stage catches them up.
 func (p ScaleProcessor) workersBehind() []*checker.Host {
-	if slices.ContainsFunc(p.work.stages, func(s stage) bool { return !slices.Equal(s.before, s.after) }) {
+	if p.changesMasters() {
 		return nil
 	}
 	receivers := p.work.receivers()
@@ -92,7 +97,7 @@ func (p ScaleProcessor) recordIntent(ctx context.Context, t *task) error {
 		return err
 	}
 	s.record.Edits = s.edits()
-	if slices.ContainsFunc(p.work.stages, func(s stage) bool { return !slices.Equal(s.before, s.after) }) {
+	if p.changesMasters() {
 		s.record.Balanced = nil
 	}
 	return s.storeRecord(ctx, s.holders())
@@ -110,6 +115,13 @@ func (s *session) edits() []state.Edit {
 		}
 	}
 	return edits
+}
+
+// unfence lets masters that a recovery left behind count again. They join only after they have been cleaned.
+func (r stageRun) unfence(ctx context.Context, _ *task) error {
+	joining := addressesOf(r.join)
+	r.record.Fenced = slices.DeleteFunc(r.record.Fenced, func(ip netip.Addr) bool { return slices.Contains(joining, ip) })
+	return r.storeRecord(ctx, r.connected(r.steady()))
 }
 
 func (r stageRun) bootstrapAndPrepare(ctx context.Context, t *task) error {
@@ -158,9 +170,8 @@ func (p ScaleProcessor) verify(ctx context.Context, _ *task) error {
 	if err := s.listHosts(s.desired.Hosts); err != nil {
 		return err
 	}
-	s.record.Fenced = slices.DeleteFunc(s.record.Fenced, func(ip netip.Addr) bool {
-		return slices.Contains(p.work.masters, ip) || !slices.Contains(desiredMasters(s.desired), ip)
-	})
+	wanted := desiredMasters(s.desired)
+	s.record.Fenced = slices.DeleteFunc(s.record.Fenced, func(ip netip.Addr) bool { return !slices.Contains(wanted, ip) })
 	if s.only == nil || len(p.work.stages) > 0 {
 		s.record.Edits = s.edits()
 	}
