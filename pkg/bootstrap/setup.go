@@ -73,7 +73,7 @@ func (s Setup) Claim(ctx context.Context, host *checker.Host) error {
 	if err := uploadAgent(ctx, host, agent); err != nil {
 		return err
 	}
-	claim := protocol.Claim{Owner: owner, Trees: trees}
+	claim := protocol.Claim{Owner: owner, Trees: trees, Directories: []string{"/etc/ssl/certs"}}
 	if host.Role == clusterfile.Master && !s.Kubeadm.ExternalEtcd() {
 		claim.Trees = append(slices.Clone(trees), path.Join(s.Kubeadm.EtcdDataDir(), "member"))
 	}

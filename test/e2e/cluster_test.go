@@ -222,11 +222,11 @@ func (c cluster) awaitRollout(master int, name string) {
 	c.Sh(ip(master), "kubectl rollout status --timeout=2m deployment/"+name)
 }
 
-// footprint is what Kubernetes and Slipway could have left on a host.
+// footprint is what Kubernetes and Slipway could have left on a host. kubectl's cache is the test's own.
 func (c cluster) footprint(host int) string {
 	c.t.Helper()
 	return c.Sh(ip(host), `set +e
-		find /etc /opt /root /usr/local /usr/libexec /var/lib /var/log -xdev -path /var/lib/systemd -prune -o -path /var/lib/dpkg -prune -o -path /var/log/journal -prune -o -print | sort
+		find /etc /opt /root /usr/local /usr/libexec /var/lib /var/log -xdev -path /var/lib/systemd -prune -o -path /var/lib/dpkg -prune -o -path /root/.kube/cache -prune -o -path /var/log/journal -prune -o -print | grep -vx /root/.kube | sort
 		ls /run | grep -E 'slipway|containerd'
 		cat /etc/hosts /proc/sys/net/ipv4/ip_forward
 		ip -br link | cut -d' ' -f1; ip route; nft list tables | grep -vE ' (filter|mangle|nat)$'; iptables-save | grep -E 'KUBE|CNI'

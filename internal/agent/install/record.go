@@ -84,6 +84,9 @@ func (h Host) Claim(claim protocol.Claim) error {
 			return fmt.Errorf("this host is already a %s of cluster %s (%s)", record.Role, record.Cluster, record.ClusterID)
 		}
 		record.Agent = agent
+		for _, dir := range claim.Directories {
+			h.noteMissingParents(record, dir+"/.")
+		}
 		for _, path := range claim.Trees {
 			if slices.ContainsFunc(record.Trees, func(tree protocol.Tree) bool { return tree.Path == path }) {
 				continue

@@ -25,6 +25,8 @@ const (
 type Claim struct {
 	Owner Owner    `json:"owner"`
 	Trees []string `json:"trees"`
+	// Directories are those that Kubernetes may create and leave empty.
+	Directories []string `json:"directories,omitempty"`
 }
 
 // File is a small file to write, or a symbolic link to LinkTo.
