@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,13 +61,13 @@ func (s *step) afterAll(steps ...*step) *step {
 	return s
 }
 
-// oneAtATime also stops at the first host that fails.
+// oneAtATime keeps the order of the hosts, and stops at the first host that fails.
 func (s *step) oneAtATime() *step {
 	s.limit = 1
 	return s
 }
 
-// when drops a step that has nothing to do. Its barriers still hold for the steps after it.
+// when drops a step that has nothing to do. The steps after it wait for what it would have waited for.
 func (s *step) when(needed bool) *step {
 	if !needed {
 		s.tasks = nil
@@ -100,12 +101,12 @@ func (p pipeline) run(ctx context.Context, emit func(Event)) error {
 		})
 	}
 	_ = steps.Wait()
-	if ctx.Err() != nil {
-		return fmt.Errorf("stopped before the end: %w", context.Cause(ctx))
-	}
 	var failures []error
 	for _, s := range p {
 		failures = append(failures, states[s].failures...)
+	}
+	if ctx.Err() != nil {
+		failures = append(failures, fmt.Errorf("stopped before the end: %w", context.Cause(ctx)))
 	}
 	return errors.Join(failures...)
 }
@@ -123,6 +124,10 @@ func newStepState(s *step, earlier map[*step]*stepState) *stepState {
 	state := &stepState{step: s, byHost: map[netip.Addr]*task{}, failures: make([]error, len(s.tasks)), ended: make(chan struct{})}
 	for _, other := range s.sameHost {
 		state.sameHost = append(state.sameHost, earlier[other])
+		if len(other.tasks) == 0 {
+			state.sameHost = append(state.sameHost, earlier[other].sameHost...)
+			state.whole = append(state.whole, earlier[other].whole...)
+		}
 	}
 	for _, other := range s.whole {
 		state.whole = append(state.whole, earlier[other])
@@ -142,32 +147,51 @@ func (s *stepState) run(ctx context.Context, emit func(Event)) {
 		<-other.ended
 		open = open && other.succeeded
 	}
-	var tasks errgroup.Group
-	tasks.SetLimit(s.limit)
+	// A task takes up none of the limit while it waits, or slow hosts would hold up those that are ready.
+	var waiting sync.WaitGroup
+	var running errgroup.Group
+	running.SetLimit(s.limit)
 	for i, t := range s.tasks {
-		tasks.Go(func() error {
-			defer close(t.ended)
-			halted := s.limit == 1 && i > 0 && !s.tasks[i-1].succeeded
-			if open && !halted && s.hostIsReady(t) && ctx.Err() == nil {
-				s.failures[i] = narrate(ctx, s.name, t, s.do, emit)
-				t.succeeded = s.failures[i] == nil
+		waiting.Go(func() {
+			if !open || !s.isReady(i) {
+				close(t.ended)
+				return
 			}
-			return nil
+			running.Go(func() error {
+				defer close(t.ended)
+				if ctx.Err() != nil {
+					return nil
+				}
+				err := narrate(ctx, s.name, t, s.do, emit)
+				// What fails once the run is cancelled only echoes that.
+				if t.succeeded = err == nil; ctx.Err() == nil {
+					s.failures[i] = err
+				}
+				return nil
+			})
 		})
 	}
-	_ = tasks.Wait()
+	waiting.Wait()
+	_ = running.Wait()
 	s.succeeded = open && !slices.ContainsFunc(s.tasks, func(t *task) bool { return !t.succeeded })
 }
 
-func (s *stepState) hostIsReady(t *task) bool {
+// isReady waits for the tasks that come before task i, and reports whether they all succeeded.
+func (s *stepState) isReady(i int) bool {
+	if s.limit == 1 && i > 0 && !s.tasks[i-1].await() {
+		return false
+	}
 	for _, other := range s.sameHost {
-		if earlier := other.byHost[t.host.IP]; earlier != nil {
-			if <-earlier.ended; !earlier.succeeded {
-				return false
-			}
+		if earlier := other.byHost[s.tasks[i].host.IP]; earlier != nil && !earlier.await() {
+			return false
 		}
 	}
 	return true
+}
+
+func (t *task) await() bool {
+	<-t.ended
+	return t.succeeded
 }
 
 // narrate reports a task, so that a step only has to do its work.
