@@ -47,6 +47,9 @@ type Plan struct {
 	Quorum *QuorumChange `json:"quorum,omitempty"`
 	// NeedsConfirmation is set if the plan removes something, or undoes an add or a delete.
 	NeedsConfirmation bool `json:"needsConfirmation"`
+
+	// removals says where in Changes each host is removed.
+	removals map[netip.Addr]int
 }
 
 // Change is one action on one host.
@@ -87,6 +90,18 @@ func newPlan(cluster string) *Plan {
 
 func (p *Plan) change(action Action, host *checker.Host, detail string) {
 	p.Changes = append(p.Changes, Change{Action: action, Host: host.IP.String(), Role: host.Role, Detail: detail})
+}
+
+func (p *Plan) remove(leaving departure) {
+	if p.removals == nil {
+		p.removals = map[netip.Addr]int{}
+	}
+	p.removals[leaving.IP] = len(p.Changes)
+	p.Changes = append(p.Changes, Change{Action: ActionRemove, Host: leaving.IP.String(), Role: leaving.role, Detail: leaving.reason})
+	p.NeedsConfirmation = true
+	if leaving.notCleaned != "" {
+		p.warn("%s will not be cleaned: %s", leaving.IP, leaving.notCleaned)
+	}
 }
 
 func (p *Plan) warn(format string, args ...any) {

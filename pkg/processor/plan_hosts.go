@@ -52,7 +52,9 @@ func (s *situation) dead(seat *seat) bool {
 
 func (s *situation) judgeUnreachable(seat *seat, plan *Plan) verdict {
 	silent := errors.Is(seat.Err, ssh.ErrUnreachable) || errors.Is(seat.Err, ssh.ErrNoSSH)
-	stays := seat.wanted != nil && seat.inCluster() && seat.currentRole() == seat.Role
+	// A learner has yet to join, and the next master to do so drops it.
+	joined := seat.inCluster() && (seat.member == nil || !seat.member.Learner)
+	stays := seat.wanted != nil && joined && seat.currentRole() == seat.Role
 	switch {
 	case !s.inScope(seat.IP), stays && silent:
 		plan.warn("%s is skipped, and a later apply will catch it up: %v", seat.IP, seat.Err)

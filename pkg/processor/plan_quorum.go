@@ -35,37 +35,30 @@ func votersOf(members []checker.Member) voters {
 }
 
 // checkQuorum plays the stages through, one member at a time, as etcd will see them.
-func (s *situation) checkQuorum(w *work) {
-	if len(w.masters) == 0 {
-		w.plan.refuse(lastMaster)
-		return
-	}
+func (s *situation) checkQuorum(w *work) *checker.Finding {
 	if s.kubeadm.ExternalEtcd() {
-		return
+		return nil
 	}
 	v := votersOf(s.live.Members)
 	before := v.quorum()
-	if len(w.plan.Changes) > 0 {
-		s.checkLockMajority(w.plan, v)
-	}
 	changed := false
 	for _, stage := range w.stages {
 		changed = changed || !slices.Equal(stage.before, stage.after)
 		if finding := v.play(stage); finding != nil {
-			w.plan.refuse(*finding)
-			return
+			return finding
 		}
 	}
 	if changed {
 		w.plan.Quorum = &QuorumChange{Before: before, After: v.quorum()}
 	}
+	// A Clusterfile has this warning from its parser.
+	if changed && s.only != nil && len(v)%2 == 0 {
+		w.plan.warn("%d masters survive no more failures than %d; use an odd number", len(v), len(v)-1)
+	}
 	if down := v.down(); len(down) > 0 {
 		w.plan.warn("etcd is down on %s", addressList(down))
 	}
-}
-
-var lastMaster = checker.Finding{
-	Check: "last-master", Problem: "no master would be left", Remedy: "add another master first, or destroy the cluster with `slipway reset`",
+	return nil
 }
 
 func (v voters) play(stage stage) *checker.Finding {
@@ -98,26 +91,14 @@ func (v voters) play(stage stage) *checker.Finding {
 	return nil
 }
 
-// checkLockMajority keeps two operators who each reach different masters from both going ahead.
-func (s *situation) checkLockMajority(plan *Plan, v voters) {
-	reached := 0
-	for ip := range v {
-		if host := s.hosts[ip]; host != nil && host.Facts != nil {
-			reached++
-		}
-	}
-	if reached < etcd.Quorum(len(v)) {
-		plan.refuse(checker.Finding{
-			Check: "lock", Problem: fmt.Sprintf("SSH reaches %d of the %d masters, and the lock needs %d", reached, len(v), etcd.Quorum(len(v))),
-			Remedy: "restore SSH to the masters",
-		})
-	}
-}
-
 // planOutage is for a cluster that cannot be read. All that can be planned is to restart what has stopped.
 func (s *situation) planOutage(w *work, seats []*seat) {
 	var repairs stage
 	for _, seat := range seats {
+		// A repair may need a layer from any master.
+		if seat.BelongsTo(s.record.ID) && seat.currentRole() == clusterfile.Master {
+			repairs.before, repairs.after = append(repairs.before, seat.IP), append(repairs.after, seat.IP)
+		}
 		if seat.Role == clusterfile.Master && len(s.broken[seat.IP]) > 0 && s.inScope(seat.IP) && !slices.Contains(s.record.Fenced, seat.IP) {
 			repairs.repair = append(repairs.repair, seat.Host)
 			w.plan.change(ActionRepair, seat.Host, strings.Join(s.broken[seat.IP], ", "))

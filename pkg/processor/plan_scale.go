@@ -46,8 +46,12 @@ func (s *situation) planScale(w *work) {
 		if verdict.join {
 			stages[joinAt].join = append(stages[joinAt].join, seat.Host)
 		}
-		if verdict.leave == nil && !verdict.join {
+		switch {
+		case verdict.leave != nil:
+		case !verdict.join:
 			s.keep(w, seat, &stages[repairing])
+		case seat.node != nil && seat.node.Draining:
+			w.unmarked = append(w.unmarked, seat) // a join that is taken up again keeps its Node, and so the cordon
 		}
 		// A name is free for a new host once the dead one that had it has been cleared.
 		if verdict.leave == nil || leaveAt != clearing {
@@ -67,14 +71,17 @@ func (s *situation) planScale(w *work) {
 		joining = append(joining, stage.join...)
 	}
 	s.preflight(w.plan, joining, members, nodes)
-	s.checkQuorum(w)
+	if finding := s.checkMasters(w, initial); finding != nil {
+		w.plan.refuse(*finding)
+		return
+	}
 	s.checkStranded(w, seats, initial)
 }
 
 func (s *situation) stagesFor(seat *seat, verdict verdict) (leaveAt, joinAt int) {
 	ailing := seat.member != nil && (!seat.member.Healthy || seat.member.Learner)
 	switch {
-	case verdict.leave == nil, ailing, !seat.BelongsTo(s.record.ID) && !verdict.leave.drain && !seat.inControlPlane:
+	case verdict.leave == nil, ailing, !seat.BelongsTo(s.record.ID) && !verdict.leave.drain && seat.member == nil:
 		return clearing, adding
 	case verdict.join && !seat.inControlPlane:
 		return swappingOut, swappingIn
@@ -114,9 +121,12 @@ func (w *work) schedule(stages []stage) {
 		if len(stage.repair)+len(stage.join)+len(stage.leave) == 0 {
 			continue
 		}
+		// A voter that is down keeps others out of etcd, and a master that SSH cannot reach weighs against the lock.
+		stage.join = putFirst(stage.join, func(host *checker.Host) bool { return slices.Contains(w.masters, host.IP) })
+		stage.leave = putFirst(stage.leave, func(leaving departure) bool { return leaving.Facts == nil })
 		stage.before, stage.after = w.masters, slices.Clone(w.masters)
 		for _, leaving := range stage.leave {
-			stage.after = slices.DeleteFunc(stage.after, func(ip netip.Addr) bool { return ip == leaving.IP })
+			stage.after = without(stage.after, leaving.IP)
 		}
 		stage.after = append(stage.after, addressesOf(withRole(stage.join, clusterfile.Master))...)
 		slices.SortFunc(stage.after, netip.Addr.Compare)
@@ -127,6 +137,18 @@ func (w *work) schedule(stages []stage) {
 		w.masters, w.workers = stage.after, slices.Concat(w.workers, withRole(stage.join, clusterfile.Node))
 		w.stages = append(w.stages, stage)
 	}
+}
+
+func putFirst[T any](list []T, urgent func(T) bool) []T {
+	var first, rest []T
+	for _, item := range list {
+		if urgent(item) {
+			first = append(first, item)
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	return append(first, rest...)
 }
 
 func withRole(hosts []*checker.Host, role clusterfile.Role) []*checker.Host {
@@ -140,11 +162,7 @@ func (s *situation) listChanges(w *work) {
 			w.plan.change(ActionRepair, host, strings.Join(s.broken[host.IP], ", "))
 		}
 		for _, leaving := range stage.leave {
-			w.plan.Changes = append(w.plan.Changes, Change{Action: ActionRemove, Host: leaving.IP.String(), Role: leaving.role, Detail: leaving.reason})
-			w.plan.NeedsConfirmation = true
-			if leaving.notCleaned != "" {
-				w.plan.warn("%s will not be cleaned: %s", leaving.IP, leaving.notCleaned)
-			}
+			w.plan.remove(leaving)
 		}
 		for _, host := range stage.join {
 			w.plan.change(ActionJoin, host, "")
@@ -158,20 +176,5 @@ func (s *situation) listChanges(w *work) {
 	}
 	for _, seat := range w.unmarked {
 		w.plan.change(ActionSyncNode, seat.Host, "labels and taints")
-	}
-}
-
-// checkStranded protects a worker that is serving but that cannot be told of the new masters.
-func (s *situation) checkStranded(w *work, seats []*seat, initial []netip.Addr) {
-	if slices.ContainsFunc(initial, func(ip netip.Addr) bool { return slices.Contains(w.masters, ip) }) {
-		return
-	}
-	for _, seat := range seats {
-		if seat.Err != nil && seat.wanted != nil && seat.node != nil && !s.dead(seat) {
-			w.plan.refuse(checker.Finding{
-				Host: seat.IP, Check: "stranded", Problem: "is running but cannot be reached, and would lose every master that it knows",
-				Remedy: "restore SSH to it, or keep one of the present masters until then",
-			})
-		}
 	}
 }

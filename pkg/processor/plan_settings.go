@@ -3,6 +3,7 @@ package processor
 import (
 	"bytes"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -80,12 +81,15 @@ func (s *situation) checkEdits(plan *Plan) {
 	if s.only != nil {
 		return
 	}
+	listed := map[netip.Addr]bool{}
+	for _, host := range s.desired.Hosts {
+		listed[host.IP] = true
+	}
 	for _, edit := range s.record.Edits {
-		listed := slices.ContainsFunc(s.desired.Hosts, func(host clusterfile.Host) bool { return host.IP == edit.IP })
 		switch {
-		case edit.Added && !listed:
+		case edit.Added && !listed[edit.IP]:
 			plan.warn("this file would undo `slipway add` of %s; if the file is out of date, add the host to it", edit.IP)
-		case !edit.Added && listed:
+		case !edit.Added && listed[edit.IP]:
 			plan.warn("this file would undo `slipway delete` of %s; if the file is out of date, take the host out of it", edit.IP)
 		default:
 			continue

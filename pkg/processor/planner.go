@@ -79,10 +79,10 @@ func (s *situation) decide() *work {
 		return w
 	}
 	s.checkSettings(w.plan)
-	switch s.record.Phase {
-	case state.Founding:
+	switch {
+	case s.record.Phase == state.Founding && s.only == nil:
 		s.planCreate(w)
-	case state.Formed:
+	case s.record.Phase == state.Formed:
 		s.planScale(w)
 	default:
 		w.plan.refuse(unfinished(s.record.Phase))
@@ -121,8 +121,7 @@ func (s *situation) preflight(plan *Plan, joining, members []*checker.Host, node
 }
 
 func (p *Plan) addWorkloads(ip netip.Addr, workloads kube.Workloads, ignoreBudgets bool) {
-	i := slices.IndexFunc(p.Changes, func(change Change) bool { return change.Action == ActionRemove && change.Host == ip.String() })
-	p.Changes[i].Pods = workloads.Pods
+	p.Changes[p.removals[ip]].Pods = workloads.Pods
 	if len(workloads.Unmanaged) > 0 {
 		p.warn("%s runs pods that have no controller and will not come back: %s", ip, strings.Join(workloads.Unmanaged, ", "))
 	}

@@ -107,7 +107,8 @@ func (s *situation) hostsToContact() []*checker.Host {
 	}
 	var concerned []*checker.Host
 	for _, seat := range s.seats() {
-		settled := seat.wanted != nil && seat.node != nil && seat.node.Settled && seat.currentRole() == seat.Role && seat.inControlPlane == (seat.Role == clusterfile.Master)
+		settled := seat.wanted != nil && seat.node != nil && seat.node.Settled && !seat.node.Draining &&
+			seat.currentRole() == seat.Role && seat.inControlPlane == (seat.Role == clusterfile.Master)
 		switch {
 		case !s.inScope(seat.IP) || (settled && s.only == nil):
 		case seat.Role == clusterfile.Master, seat.currentRole() == clusterfile.Master, seat.wanted == nil && s.only == nil:
