@@ -50,7 +50,7 @@ func newLabShellCommand() *cobra.Command {
 			return err
 		}
 		defer l.Close()
-		status, err := l.Shell(ip, args[1:])
+		status, err := l.Shell(cmd.Context(), ip, args[1:])
 		if status != 0 {
 			return exitStatus(status)
 		}

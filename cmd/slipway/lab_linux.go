@@ -32,6 +32,7 @@ func newLabCommand() *cobra.Command {
 		newLabDownCommand(),
 		newLabListCommand(),
 		&cobra.Command{Use: lab.BootVerb, Hidden: true, RunE: func(*cobra.Command, []string) error { return lab.Boot() }},
+		&cobra.Command{Use: lab.GuestVerb, Hidden: true, RunE: func(cmd *cobra.Command, _ []string) error { return lab.Guest(cmd.Context()) }},
 	)
 	for _, verb := range cmd.Commands() {
 		verb.PreRunE = func(*cobra.Command, []string) error {
@@ -98,17 +99,20 @@ func newLabListCommand() *cobra.Command {
 
 func printLabs(w io.Writer, labs ...lab.Status) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "LAB\tHOST\tSSH\tPOWER")
+	fmt.Fprintln(table, "LAB\tHOST\tKIND\tSSH\tPOWER")
 	for _, l := range labs {
 		if len(l.Hosts) == 0 {
-			fmt.Fprintf(table, "%s\t-\t-\t-\n", l.Name)
+			fmt.Fprintf(table, "%s\t-\t-\t-\t-\n", l.Name)
 		}
 		for _, host := range l.Hosts {
-			power := "off"
+			kind, power := "namespace", "off"
+			if host.VM {
+				kind = "vm"
+			}
 			if host.Running {
 				power = "on"
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s@%s\t%s\n", l.Name, host.Name, host.User, netip.AddrPortFrom(host.IP, host.Port), power)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s@%s\t%s\n", l.Name, host.Name, kind, host.User, netip.AddrPortFrom(host.IP, host.Port), power)
 		}
 	}
 	return table.Flush()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ func newLabUpCommand() *cobra.Command {
 	file := addFileFlag(cmd)
 	format := addOutputFlag(cmd)
 	spares := cmd.Flags().StringArray("spare", nil, "more hosts, with the cluster-wide login: addresses, ranges (A-B) or CIDRs, separated by commas")
+	vms := cmd.Flags().StringArray("vm", nil, "hosts to run under QEMU, with a kernel of their own, written as for --spare; a new address is one more spare")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cluster, err := clusterfile.Load(*file)
 		if err != nil {
@@ -29,6 +31,9 @@ func newLabUpCommand() *cobra.Command {
 		}
 		hosts, err := labHosts(cluster, *spares)
 		if err != nil {
+			return err
+		}
+		if hosts, err = withVMs(cluster, hosts, *vms); err != nil {
 			return err
 		}
 		status, err := lab.Up(cmd.Context(), cluster.Name, hosts, cmd.ErrOrStderr())
@@ -59,23 +64,54 @@ func labHosts(cluster *clusterfile.Cluster, spareLists []string) ([]lab.Host, er
 		inFile[host.IP] = true
 	}
 	for _, list := range spareLists {
-		spares, err := clusterfile.ParseAddresses(list)
+		addresses, err := clusterfile.ParseAddresses(list)
 		if err != nil {
 			return nil, fault.BadInput("--spare: %w", err)
 		}
-		login, err := labLogin(cluster.SSH)
-		if err != nil {
-			return nil, fault.BadInput("--spare: %w", err)
-		}
-		for _, spare := range spares {
+		for _, address := range addresses {
 			// The same command still works after a spare has been added to the file.
-			if !inFile[spare.Addr()] {
-				login.Port = cmp.Or(spare.Port(), cluster.SSH.Port)
-				hosts = append(hosts, lab.Host{IP: spare.Addr(), Login: login})
+			if inFile[address.Addr()] {
+				continue
 			}
+			spare, err := spareHost(cluster, address)
+			if err != nil {
+				return nil, fault.BadInput("--spare: %w", err)
+			}
+			hosts = append(hosts, spare)
 		}
 	}
 	return hosts, nil
+}
+
+// withVMs marks the listed hosts as VMs, and adds those that are new as spares.
+func withVMs(cluster *clusterfile.Cluster, hosts []lab.Host, vmLists []string) ([]lab.Host, error) {
+	for _, list := range vmLists {
+		addresses, err := clusterfile.ParseAddresses(list)
+		if err != nil {
+			return nil, fault.BadInput("--vm: %w", err)
+		}
+		for _, address := range addresses {
+			index := slices.IndexFunc(hosts, func(host lab.Host) bool { return host.IP == address.Addr() })
+			if index < 0 {
+				spare, err := spareHost(cluster, address)
+				if err != nil {
+					return nil, fault.BadInput("--vm: %w", err)
+				}
+				index, hosts = len(hosts), append(hosts, spare)
+			}
+			if port := hosts[index].Login.Port; address.Port() != 0 && address.Port() != port {
+				return nil, fault.BadInput("--vm: %s already has the SSH port %d", address.Addr(), port)
+			}
+			hosts[index].VM = true
+		}
+	}
+	return hosts, nil
+}
+
+func spareHost(cluster *clusterfile.Cluster, address netip.AddrPort) (lab.Host, error) {
+	login, err := labLogin(cluster.SSH)
+	login.Port = cmp.Or(address.Port(), login.Port)
+	return lab.Host{IP: address.Addr(), Login: login}, err
 }
 
 func labLogin(ssh clusterfile.SSH) (lab.Login, error) {

@@ -27,8 +27,9 @@ const BootVerb = "boot"
 const (
 	// The cgroup namespace comes later, since its root is wherever the process is when it is made.
 	bootNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWNET
-	// bootedReport, on file descriptor 3, says that Boot is about to become systemd.
+	// bootedReport, on file descriptor 3, says that Boot is about to become systemd, or that its VM runs.
 	bootedReport = "booted"
+	bootLogFile  = "boot.log"
 )
 
 // bootOrder is what Boot reads on its standard input.
@@ -38,22 +39,22 @@ type bootOrder struct {
 	Disk   string
 	// Stage is an empty directory for Boot to mount on.
 	Stage string
+	// QEMU is the program that runs the host, if it is a VM.
+	QEMU string
 }
 
-func (h host) bootLog() string { return filepath.Join(h.dir, "boot.log") }
+func (h host) bootLog() string { return filepath.Join(h.dir, bootLogFile) }
 
 // powerOn starts this program again as the first process of new namespaces. That process does
 // nothing until it gets its order, which is sent once it is in the host's cgroup. So if we are
 // killed, either it sees the end of its input and exits, or Down can find it.
 func (h host) powerOn() error {
-	if !exists(h.RootFS) {
-		return fmt.Errorf("its root file system %s has been removed: take the lab down and bring it up again", h.RootFS)
-	}
-	order := bootOrder{IP: h.IP, RootFS: h.RootFS, Disk: h.disk(), Stage: filepath.Join(h.dir, "stage")}
-	if err := errors.Join(os.MkdirAll(order.Stage, 0o700), prepareDisk(order), h.cgroup.create()); err != nil {
+	order, err := h.prepareBoot()
+	if err := errors.Join(err, h.cgroup.create()); err != nil {
 		return err
 	}
-	log, err := os.Create(h.bootLog())
+	// QEMU appends a VM's console to it too.
+	log, err := os.OpenFile(h.bootLog(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -68,13 +69,13 @@ func (h host) powerOn() error {
 	cmd := exec.Command("/proc/self/exe", "lab", BootVerb)
 	cmd.Dir, cmd.Env = "/", []string{}
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{reporter}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: bootNamespaces}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	orders, err := cmd.StdinPipe()
 	if err != nil {
 		return err
 	}
 	defer orders.Close()
-	if err := cmd.Start(); err != nil {
+	if err := h.startInit(cmd); err != nil {
 		return err
 	}
 	reporter.Close()
@@ -82,7 +83,7 @@ func (h host) powerOn() error {
 	defer func() { go func() { _ = cmd.Wait() }() }()
 
 	pid := cmd.Process.Pid
-	if err := errors.Join(h.cgroup.add(pid), h.network.plug(h.IP, pid)); err != nil {
+	if err := errors.Join(h.cgroup.add(pid), h.plug(pid)); err != nil {
 		return err
 	}
 	if err := json.NewEncoder(orders).Encode(order); err != nil {
@@ -96,7 +97,28 @@ func (h host) powerOn() error {
 	return os.WriteFile(h.pidFile(), []byte(strconv.Itoa(pid)), 0o600)
 }
 
-// Boot turns the calling process into a host's systemd. It returns only if that fails.
+func (h host) prepareBoot() (order bootOrder, err error) {
+	order = bootOrder{IP: h.IP, RootFS: h.RootFS, Disk: h.disk()}
+	if h.VM {
+		order.QEMU, err = exec.LookPath(qemuProgram)
+		return order, errors.Join(err, prepareVMDisk(order))
+	}
+	order.Stage = filepath.Join(h.dir, "stage")
+	return order, errors.Join(os.MkdirAll(order.Stage, 0o700), prepareDisk(order))
+}
+
+func (h host) startInit(cmd *exec.Cmd) error {
+	if h.VM {
+		// QEMU runs in the lab's own network, where its tap device is.
+		cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWPID
+		return h.network.do(cmd.Start)
+	}
+	cmd.SysProcAttr.Cloneflags = bootNamespaces
+	return cmd.Start()
+}
+
+// Boot turns the calling process into a host's systemd, and returns only if that fails.
+// For a VM it supervises QEMU instead, and returns when the VM is off.
 func Boot() error {
 	if os.Getpid() != 1 {
 		return fault.Refused("only 'slipway lab up' can boot a host")
@@ -104,6 +126,9 @@ func Boot() error {
 	var order bootOrder
 	if err := json.NewDecoder(os.Stdin).Decode(&order); err != nil {
 		return err
+	}
+	if order.QEMU != "" {
+		return superviseVM(order)
 	}
 	// The cgroup namespace and the confinement belong to one thread, which must be the one that execs.
 	runtime.LockOSThread()

@@ -22,26 +22,37 @@ func subnetOf(ip netip.Addr) netip.Prefix {
 
 func cableName(ip netip.Addr) string { return "v" + hex.EncodeToString(macOf(ip)) }
 
-// plug joins the bridge to the network namespace of the process, and routes ip's subnet to the bridge.
-func (n network) plug(ip netip.Addr, pid int) error {
-	return n.do(func() error {
+// newCable is a tap device for a VM, and otherwise a pair whose far end is in the network namespace of the process.
+func (h host) newCable(pid int) netlink.Link {
+	attributes := netlink.NewLinkAttrs()
+	attributes.Name = cableName(h.IP)
+	if h.VM {
+		return &netlink.Tuntap{LinkAttrs: attributes, Mode: netlink.TUNTAP_MODE_TAP}
+	}
+	pair := netlink.NewVeth(attributes)
+	pair.PeerName, pair.PeerHardwareAddr, pair.PeerNamespace = hostInterface, macOf(h.IP), netlink.NsPid(pid)
+	return pair
+}
+
+// plug joins the host whose first process this is to the bridge, and routes its subnet there.
+func (h host) plug(pid int) error {
+	return h.network.do(func() error {
 		bridge, err := netlink.LinkByName(bridgeName)
 		if err != nil {
 			return err
 		}
-		cable := netlink.NewVeth(netlink.NewLinkAttrs())
-		cable.Name, cable.MasterIndex = cableName(ip), bridge.Attrs().Index
-		cable.PeerName, cable.PeerHardwareAddr, cable.PeerNamespace = hostInterface, macOf(ip), netlink.NsPid(pid)
+		cable := h.newCable(pid)
+		cable.Attrs().MasterIndex = bridge.Attrs().Index
 		if err := netlink.LinkAdd(cable); err != nil {
 			return err
 		}
-		if ip.Is6() {
+		if h.IP.Is6() {
 			err = errors.Join(
 				writeSetting("/proc/sys/net/ipv6/conf/all/forwarding", "1"),
 				netlink.AddrReplace(bridge, &netlink.Addr{IPNet: ipNet(subnetOf(gateway6)), Flags: unix.IFA_F_NODAD}),
 			)
 		}
-		route := &netlink.Route{LinkIndex: bridge.Attrs().Index, Dst: ipNet(subnetOf(ip).Masked()), Scope: netlink.SCOPE_LINK}
+		route := &netlink.Route{LinkIndex: bridge.Attrs().Index, Dst: ipNet(subnetOf(h.IP).Masked()), Scope: netlink.SCOPE_LINK}
 		return errors.Join(err, netlink.LinkSetUp(cable), netlink.RouteReplace(route))
 	})
 }

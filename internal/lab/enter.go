@@ -46,8 +46,8 @@ func (l *Lab) Exec(ctx context.Context, argv []string, sitesDir string) error {
 }
 
 // Shell runs argv, or else a login shell, as root on a host with this process's standard files, and
-// returns its exit status. It closes l, and moves this process into the host's cgroup for good.
-func (l *Lab) Shell(ip netip.Addr, argv []string) (int, error) {
+// returns its exit status. It closes l, and moves this process into a namespace host's cgroup for good.
+func (l *Lab) Shell(ctx context.Context, ip netip.Addr, argv []string) (int, error) {
 	h, err := l.host(ip)
 	if err != nil {
 		return 0, err
@@ -57,6 +57,15 @@ func (l *Lab) Shell(ip netip.Addr, argv []string) (int, error) {
 		return 0, fault.Refused("%s: %w: run 'slipway lab start -c %s %[1]s'", ip, err, l.name)
 	}
 	defer unix.Close(handle)
+	if len(argv) == 0 {
+		argv = []string{"bash", "--login"}
+	}
+	env := []string{hostPath, "HOME=/root", "USER=root", "LOGNAME=root", "LANG=C.UTF-8", "TERM=" + os.Getenv("TERM")}
+	if h.VM {
+		l.Close()
+		return h.shellInVM(ctx, argv, env)
+	}
+
 	// Under cgroup v2 the host's top cgroup admits no process, so we join its init's.
 	initCgroup, err := cgroupOf(pid)
 	if err != nil {
@@ -66,13 +75,8 @@ func (l *Lab) Shell(ip netip.Addr, argv []string) (int, error) {
 		return 0, err
 	}
 
-	if len(argv) == 0 {
-		argv = []string{"bash", "--login"}
-	}
-	// env searches the host's PATH, where exec.Command would search this machine's.
-	cmd := exec.Command("/usr/bin/env", append([]string{"--"}, argv...)...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = "/root", os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = []string{hostPath, "HOME=/root", "USER=root", "LOGNAME=root", "LANG=C.UTF-8", "TERM=" + os.Getenv("TERM")}
+	cmd := rootCommand(argv, env)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
 	if err := inHost(handle, cmd.Start); err != nil {
@@ -84,6 +88,18 @@ func (l *Lab) Shell(ip netip.Addr, argv []string) (int, error) {
 			_ = cmd.Process.Signal(received)
 		}
 	}()
+	return waitForStatus(cmd)
+}
+
+func rootCommand(argv, env []string) *exec.Cmd {
+	// env searches the host's PATH, where exec.Command would search this process's.
+	cmd := exec.Command("/usr/bin/env", append([]string{"--"}, argv...)...)
+	cmd.Dir, cmd.Env = "/root", env
+	return cmd
+}
+
+// waitForStatus returns the exit status that a shell would report.
+func waitForStatus(cmd *exec.Cmd) (int, error) {
 	if err := cmd.Wait(); cmd.ProcessState == nil {
 		return 0, err
 	}

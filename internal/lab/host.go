@@ -20,7 +20,7 @@ import (
 
 var errPoweredOff = errors.New("the host is powered off")
 
-// host is one namespace host of a lab.
+// host is one host of a lab.
 type host struct {
 	hostRecord
 	name    string
@@ -39,6 +39,7 @@ func (l *Lab) hostAt(index int) host {
 func (h host) disk() string { return filepath.Join(h.dir, "disk") }
 
 // pidFile is written only once the host's init has left this machine's root directory behind.
+// A VM's names the process that supervises QEMU.
 func (h host) pidFile() string { return filepath.Join(h.dir, "init.pid") }
 
 // Stop cuts a host's power.
@@ -53,7 +54,7 @@ func (l *Lab) Start(ctx context.Context, ip netip.Addr) error {
 
 // Wipe reinstalls a host, and waits for its sshd.
 func (l *Lab) Wipe(ctx context.Context, ip netip.Addr) error {
-	return l.onHost(ctx, ip, host.powerOff, host.eraseDisk, host.start)
+	return l.onHost(ctx, ip, host.checkBootable, host.powerOff, host.eraseDisk, host.start)
 }
 
 func (l *Lab) onHost(ctx context.Context, ip netip.Addr, steps ...func(host, context.Context) error) error {
@@ -73,6 +74,9 @@ func (l *Lab) onHost(ctx context.Context, ip netip.Addr, steps ...func(host, con
 
 func (h host) start(ctx context.Context) error {
 	if !h.running() {
+		if err := h.checkBootable(ctx); err != nil {
+			return err
+		}
 		// Clears away a boot that was interrupted, or a host that shut itself down.
 		if err := h.powerOff(ctx); err != nil {
 			return err
@@ -85,6 +89,16 @@ func (h host) start(ctx context.Context) error {
 		return err
 	}
 	return h.waitFor(ctx, "sshd to answer", func() bool { return h.sshAnswers(ctx) })
+}
+
+func (h host) checkBootable(context.Context) error {
+	if !exists(h.RootFS) {
+		return fmt.Errorf("its root file system %s has been removed: take the lab down and bring it up again", h.RootFS)
+	}
+	if h.VM {
+		return checkVMTools()
+	}
+	return nil
 }
 
 // powerOff pulls the cable first, so peers are not told that their connections have closed.
@@ -148,7 +162,11 @@ func (h host) running() bool {
 
 // waitFor gives up at once if the host goes down.
 func (h host) waitFor(ctx context.Context, condition string, done func() bool) error {
-	return waitFor(ctx, condition, func() (bool, error) {
+	limit := patience
+	if h.VM {
+		limit = bootPatience
+	}
+	return waitUpTo(ctx, limit, condition, func() (bool, error) {
 		if done() {
 			return true, nil
 		}

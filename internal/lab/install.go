@@ -30,31 +30,40 @@ func (h host) install(ctx context.Context) error {
 	}
 	// Early boot creates users too, and must have finished with the password files.
 	err = h.waitFor(ctx, "systemd to start", func() bool {
-		return h.run(exec.CommandContext(ctx, "/bin/systemctl", "start", "basic.target")) == nil
+		return h.run(ctx, nil, "/bin/systemctl", "start", "basic.target") == nil
 	})
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", installScript)
-	cmd.Env = []string{
+	script := installScript
+	if h.VM {
+		// The marker must not outlive, in a power cut, what it stands for.
+		script += "sync\n"
+	}
+	env := []string{
 		"LOGIN=" + h.Account.User,
 		"PORT=" + strconv.Itoa(int(h.Account.Port)),
 		"PASSWORD_HASH=" + h.Account.PasswordHash,
 		"AUTHORIZED_KEYS=" + h.Account.AuthorizedKeys,
 	}
-	if err := h.run(cmd); err != nil {
+	if err := h.run(ctx, env, "/bin/sh", "-c", script); err != nil {
 		return fmt.Errorf("set up the login: %w", err)
 	}
 	return os.WriteFile(marker, wanted, 0o600)
 }
 
-// run runs cmd, whose path must be absolute, in the host's namespaces. It ends if the host does.
-func (h host) run(cmd *exec.Cmd) error {
+// run runs argv, whose program's path must be absolute, on the host. It ends if the host does.
+func (h host) run(ctx context.Context, env []string, argv ...string) error {
+	env = append(env, hostPath)
+	if h.VM {
+		return h.runInVM(ctx, argv, env)
+	}
 	_, handle, err := h.openInit()
 	if err != nil {
 		return err
 	}
 	defer syscall.Close(handle)
-	cmd.Env = append(cmd.Env, hostPath)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env = env
 	return inHost(handle, func() error { return runQuietly(cmd) })
 }

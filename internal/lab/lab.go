@@ -77,7 +77,7 @@ func (l *Lab) status() Status {
 	for index := range l.record.Hosts {
 		h := l.hostAt(index)
 		status.Hosts = append(status.Hosts,
-			HostStatus{IP: h.IP, Name: h.name, User: h.Account.User, Port: h.Account.Port, Running: h.running()})
+			HostStatus{IP: h.IP, Name: h.name, User: h.Account.User, Port: h.Account.Port, VM: h.VM, Running: h.running()})
 	}
 	return status
 }

@@ -26,10 +26,8 @@ func prepareDisk(order bootOrder) error {
 	if err := removeTree(partial); err != nil {
 		return err
 	}
-	cmd := exec.Command("cp", "-a", order.RootFS+"/var", partial)
-	cmd.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
-	if err := onSpareThread(func() error { return runQuietly(cmd) }); err != nil {
-		return fmt.Errorf("copy /var: %w", err)
+	if err := runTool(exec.Command("cp", "-a", order.RootFS+"/var", partial)); err != nil {
+		return err
 	}
 	return os.Rename(partial, plainVar)
 }

@@ -12,6 +12,8 @@ const (
 	pollInterval = 20 * time.Millisecond
 	// patience is generous because the machine may be busy, or emulated.
 	patience = 3 * time.Minute
+	// bootPatience covers an emulated VM on a busy machine.
+	bootPatience = 10 * time.Minute
 )
 
 // poll calls done until it reports true or fails, or ctx ends.
@@ -32,7 +34,11 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 
 // waitFor is poll with a deadline.
 func waitFor(ctx context.Context, condition string, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("gave up after %s", patience))
+	return waitUpTo(ctx, patience, condition, done)
+}
+
+func waitUpTo(ctx context.Context, limit time.Duration, condition string, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
 	if err := poll(ctx, done); err != nil {
 		return fmt.Errorf("waiting for %s: %w", condition, err)

@@ -32,7 +32,8 @@ type record struct {
 
 type hostRecord struct {
 	IP netip.Addr `json:"ip"`
-	// RootFS is the cached file system that the host's disk overlays.
+	VM bool       `json:"vm"`
+	// RootFS is the cached file system that the host's disk overlays, or the image of a VM.
 	RootFS  string  `json:"rootfs"`
 	Account account `json:"account"`
 }

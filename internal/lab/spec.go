@@ -1,4 +1,4 @@
-// Package lab runs throwaway Debian hosts, with real systemd and sshd, in namespaces on this machine.
+// Package lab runs throwaway Debian hosts, with real systemd and sshd, in namespaces or VMs on this machine.
 // Each lab has a network of its own with no way out. It needs Linux and root.
 package lab
 
@@ -22,6 +22,8 @@ var labName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 type Host struct {
 	IP    netip.Addr
 	Login Login
+	// VM asks for a QEMU machine with a kernel of its own, in place of namespaces.
+	VM bool
 }
 
 // Login is what a host's sshd accepts. With no password and no key, that is the usual keys in ~/.ssh.
@@ -46,6 +48,7 @@ type HostStatus struct {
 	Name    string     `json:"name"`
 	User    string     `json:"user"`
 	Port    uint16     `json:"port"`
+	VM      bool       `json:"vm"`
 	Running bool       `json:"running"`
 }
 

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -33,7 +34,12 @@ func Up(ctx context.Context, name string, hosts []Host, progress io.Writer) (Sta
 			return Status{}, fault.BadInput("%s: %w", host.IP, err)
 		}
 	}
-	rootFS, err := ensureRootFS(ctx, progress)
+	if existing, err := readRecord(filepath.Join(labsDir, name)); err == nil {
+		if err := existing.checkKinds(name, hosts); err != nil {
+			return Status{}, err
+		}
+	}
+	rootFS, err := ensureRootFSOfEach(ctx, hosts, progress)
 	if err != nil {
 		return Status{}, err
 	}
@@ -42,10 +48,14 @@ func Up(ctx context.Context, name string, hosts []Host, progress io.Writer) (Sta
 		return Status{}, err
 	}
 	defer l.Close()
+	// Another command may have added hosts since the first look.
+	if err := l.record.checkKinds(name, hosts); err != nil {
+		return Status{}, err
+	}
 
 	for i, host := range hosts {
 		if index := l.hostIndex(host.IP); index < 0 {
-			l.record.Hosts = append(l.record.Hosts, hostRecord{IP: host.IP, RootFS: rootFS, Account: accounts[i]})
+			l.record.Hosts = append(l.record.Hosts, hostRecord{IP: host.IP, VM: host.VM, RootFS: rootFS[i], Account: accounts[i]})
 		} else if known := &l.record.Hosts[index]; !known.Account.sameAs(accounts[i], host.Login.Password) {
 			known.Account = accounts[i]
 		}
@@ -75,6 +85,41 @@ func Up(ctx context.Context, name string, hosts []Host, progress io.Writer) (Sta
 	}
 	err = group.Wait()
 	return l.status(), err
+}
+
+func ensureRootFSOfEach(ctx context.Context, hosts []Host, progress io.Writer) ([]string, error) {
+	if slices.ContainsFunc(hosts, func(h Host) bool { return h.VM }) {
+		if err := checkVMTools(); err != nil {
+			return nil, err
+		}
+	}
+	paths := make([]string, len(hosts))
+	for i, host := range hosts {
+		ensure := ensureRootFS
+		if host.VM {
+			ensure = ensureVMImage
+		}
+		var err error
+		if paths[i], err = ensure(ctx, progress); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+// checkKinds refuses to turn a namespace host into a VM or back, which would lose its disk.
+func (r record) checkKinds(name string, hosts []Host) error {
+	for _, host := range hosts {
+		if !slices.ContainsFunc(r.Hosts, func(known hostRecord) bool { return known.IP == host.IP && known.VM != host.VM }) {
+			continue
+		}
+		kind, remedy := "a VM", "name it in --vm"
+		if host.VM {
+			kind, remedy = "a namespace host", "leave it out of --vm"
+		}
+		return fault.BadInput("%s is %s in lab %s and cannot change its kind: %s, or run 'slipway lab down -c %[3]s' first", host.IP, kind, name, remedy)
+	}
+	return nil
 }
 
 func openOrCreate(ctx context.Context, name string) (*Lab, error) {

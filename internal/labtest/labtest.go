@@ -25,6 +25,8 @@ type Lab struct {
 	Clusterfile string
 	// Env holds more K=V items for every command.
 	Env []string
+	// VMs are the addresses that Up makes VM hosts. One that is not in the Clusterfile is a spare.
+	VMs []string
 
 	t testing.TB
 }
@@ -45,6 +47,15 @@ func RequireRoot(t testing.TB) {
 func Start(t testing.TB, clusterfileText string, spares ...string) *Lab {
 	t.Helper()
 	l := New(t, clusterfileText)
+	l.Up(spares...)
+	return l
+}
+
+// StartWithVMs is Start where the addresses in vms, from the Clusterfile or not, are VM hosts.
+func StartWithVMs(t testing.TB, clusterfileText string, vms []string, spares ...string) *Lab {
+	t.Helper()
+	l := New(t, clusterfileText)
+	l.VMs = vms
 	l.Up(spares...)
 	return l
 }
@@ -131,12 +142,15 @@ func (l *Lab) Sh(ip, script string) string {
 	return strings.TrimSpace(l.OnHost(ip, "sh", "-ec", script).Must().Stdout)
 }
 
-// Up boots the hosts of the Clusterfile, and spares, that are not running.
+// Up boots the hosts of the Clusterfile, spares and VMs that are not running.
 func (l *Lab) Up(spares ...string) {
 	l.t.Helper()
 	args := []string{"lab", "up", "-f", l.Clusterfile}
 	for _, spare := range spares {
 		args = append(args, "--spare", spare)
+	}
+	for _, vm := range l.VMs {
+		args = append(args, "--vm", vm)
 	}
 	Run(l.t, l.Outside(args...)).Must()
 }
