@@ -11,6 +11,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 	gossh "golang.org/x/crypto/ssh"
+
+	"github.com/slipway-k8s/slipway/internal/redact"
 )
 
 const errorLines = 15
@@ -70,87 +72,26 @@ func (c *Client) Output(ctx context.Context, args ...string) ([]byte, error) {
 	return stdout.Bytes(), nil
 }
 
-// Run runs a command to its end. When ctx ends first, the command is sent SIGTERM.
+// Run runs a command to its end. When ctx ends first, or Stdin or Stdout fails, the command and
+// its children are sent SIGTERM.
 func (c *Client) Run(ctx context.Context, cmd Command) error {
-	if !cmd.Unlimited {
-		var cancel context.CancelFunc
-		ctx, cancel = c.commandLimit.Context(ctx)
-		defer cancel()
-	}
-	line := scriptLine(cmd.Args)
-	if strings.Contains(line, "\x00") {
-		return fmt.Errorf("%q: an argument cannot hold a NUL byte", cmd.Args)
-	}
-	var stdin io.Reader = strings.NewReader(c.elevation.input + line)
-	if cmd.Stdin != nil {
-		stdin = io.MultiReader(stdin, cmd.Stdin)
+	shown := redact.Text(quote(cmd.Args))
+	if strings.Contains(scriptLine(cmd.Args), "\x00") {
+		return fmt.Errorf("%q: an argument cannot hold a NUL byte", shown)
 	}
 	var output tail
-	stdout := &afterMarker{to: &output}
-	if cmd.Stdout != nil {
-		stdout.to = cmd.Stdout
-	}
-
 	start := time.Now()
-	err := c.session(ctx, c.elevation.prefix+launcher, stdin, stdout, &output)
-	if err == nil && !stdout.started {
-		err = errors.New("the login shell did not run the command")
-	}
+	err := c.execute(ctx, cmd, &output)
 	entry := c.log.WithFields(logrus.Fields{"took": time.Since(start).Round(time.Millisecond), "output": output.String()})
 	if err == nil {
-		entry.Debug(quote(cmd.Args))
+		entry.Debug(shown)
 		return nil
 	}
-	entry.WithError(err).Debug(quote(cmd.Args))
-	failure := &CommandError{Command: quote(cmd.Args), Status: -1, Output: output.String(), cause: err}
+	entry.WithError(err).Debug(shown)
+	failure := &CommandError{Command: shown, Status: -1, Output: output.String(), cause: err}
 	if exit, ok := errors.AsType[*gossh.ExitError](err); ok {
 		failure.Status = exit.ExitStatus()
 		failure.cause = fmt.Errorf("exit status %d", failure.Status)
 	}
 	return failure
-}
-
-// session returns as soon as ctx ends, even if the host has stopped answering.
-func (c *Client) session(ctx context.Context, request string, stdin io.Reader, stdout, stderr io.Writer) error {
-	done := make(chan error, 1)
-	go func() { done <- c.blockingSession(ctx, request, stdin, stdout, stderr) }()
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case err := <-done:
-		if _, noStatus := errors.AsType[*gossh.ExitMissingError](err); noStatus || errors.Is(err, io.EOF) {
-			return causeOr(ctx, ErrConnectionLost)
-		}
-		return err
-	}
-}
-
-func (c *Client) blockingSession(ctx context.Context, request string, stdin io.Reader, stdout, stderr io.Writer) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	session, err := c.conn.NewSession()
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	session.Stdout, session.Stderr = stdout, stderr
-	input, err := session.StdinPipe()
-	if err != nil {
-		return err
-	}
-	if err := session.Start(request); err != nil {
-		return err
-	}
-	stop := context.AfterFunc(ctx, func() {
-		_ = session.Signal(gossh.SIGTERM)
-		session.Close()
-	})
-	defer stop()
-	// A command may exit without reading all its input, so only its own status counts.
-	go func() {
-		_, _ = io.Copy(input, stdin)
-		input.Close()
-	}()
-	return session.Wait()
 }

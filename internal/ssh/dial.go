@@ -39,6 +39,7 @@ type Client struct {
 	log          logrus.FieldLogger
 	commandLimit wait.Limit
 	elevation    elevation
+	running      chan struct{}
 }
 
 // Connect logs in at "ip:port" and finds the way to root.
@@ -47,8 +48,8 @@ func (d *Dialer) Connect(ctx context.Context, endpoint string, login *Login) (*C
 	if err != nil {
 		return nil, err
 	}
-	go keepAlive(conn)
-	client := &Client{conn: conn, log: d.Log.WithField("host", endpoint), commandLimit: d.CommandLimit}
+	go keepAlive(conn, keepAliveInterval)
+	client := &Client{conn: conn, log: d.Log.WithField("host", endpoint), commandLimit: d.CommandLimit, running: make(chan struct{}, commandsAtOnce)}
 	if err := client.elevate(ctx, login); err != nil {
 		client.Close()
 		return nil, err
@@ -74,7 +75,7 @@ func (d *Dialer) handshake(ctx context.Context, endpoint string, login *Login) (
 	defer stop()
 
 	keyAccepted := false
-	conn, channels, requests, err := gossh.NewClientConn(watchedConn{tcp}, endpoint, &gossh.ClientConfig{
+	conn, channels, requests, err := gossh.NewClientConn(watchedConn{tcp, silenceLimit}, endpoint, &gossh.ClientConfig{
 		User:              login.user,
 		Auth:              login.methods(),
 		HostKeyAlgorithms: d.KnownHosts.algorithms(endpoint),
@@ -87,7 +88,7 @@ func (d *Dialer) handshake(ctx context.Context, endpoint string, login *Login) (
 	switch {
 	case err == nil:
 		return gossh.NewClient(conn, channels, requests), nil
-	case errors.Is(err, ErrHostKey):
+	case errors.Is(err, ErrHostKey), errors.Is(err, errKeyNotStored):
 		return nil, errors.Unwrap(err)
 	case keyAccepted:
 		return nil, fmt.Errorf("%w as %s: %w", ErrLogin, login.user, causeOr(ctx, err))

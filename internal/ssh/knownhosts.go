@@ -2,6 +2,7 @@ package ssh
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"github.com/skeema/knownhosts"
 	gossh "golang.org/x/crypto/ssh"
 )
+
+var errKeyNotStored = errors.New("cannot store the host key")
 
 // KnownHosts trusts a host's key on first use and refuses a different one afterwards.
 type KnownHosts struct {
@@ -54,7 +57,16 @@ func (k *KnownHosts) AcceptNewKey(endpoint string) {
 // algorithms puts the key types on record first, so that a host with several keys shows a known
 // one. The others follow, so that a host with none of them is reported as changed.
 func (k *KnownHosts) algorithms(endpoint string) []string {
-	return slices.Concat(k.onDisk.HostKeyAlgorithms(endpoint), []string{
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	known := k.onDisk.HostKeyAlgorithms(endpoint)
+	if key, ok := k.learned[endpoint]; ok {
+		known = []string{key.Type()}
+		if key.Type() == gossh.KeyAlgoRSA {
+			known = []string{gossh.KeyAlgoRSASHA512, gossh.KeyAlgoRSASHA256}
+		}
+	}
+	return slices.Concat(known, []string{
 		gossh.KeyAlgoED25519, gossh.KeyAlgoECDSA256, gossh.KeyAlgoECDSA384, gossh.KeyAlgoECDSA521,
 		gossh.KeyAlgoRSASHA512, gossh.KeyAlgoRSASHA256,
 	})
@@ -74,11 +86,12 @@ func (k *KnownHosts) check(endpoint string, key gossh.PublicKey) error {
 	case knownhosts.IsHostKeyChanged(err) && !k.replaceable[endpoint]:
 		return k.changed(key)
 	case knownhosts.IsHostKeyChanged(err), knownhosts.IsHostUnknown(err):
-		k.learned[endpoint] = key
-		return k.store(endpoint, key)
-	default:
-		return err
+		err = k.store(endpoint, key)
 	}
+	if err == nil {
+		k.learned[endpoint] = key
+	}
+	return err
 }
 
 func (k *KnownHosts) changed(key gossh.PublicKey) error {
@@ -88,14 +101,22 @@ func (k *KnownHosts) changed(key gossh.PublicKey) error {
 // store leaves exactly one line for endpoint, whatever other runs write meanwhile.
 func (k *KnownHosts) store(endpoint string, key gossh.PublicKey) error {
 	prefix := []byte(knownhosts.Normalize(endpoint) + " ")
-	return lockedfile.Transform(k.path, func(old []byte) ([]byte, error) {
+	wanted := knownhosts.Line([]string{endpoint}, key)
+	err := lockedfile.Transform(k.path, func(old []byte) ([]byte, error) {
 		var lines bytes.Buffer
 		for line := range bytes.Lines(old) {
+			line = bytes.TrimSuffix(line, []byte("\n"))
 			if !bytes.HasPrefix(line, prefix) {
-				fmt.Fprintf(&lines, "%s\n", bytes.TrimSuffix(line, []byte("\n")))
+				fmt.Fprintf(&lines, "%s\n", line)
+			} else if string(line) != wanted && !k.replaceable[endpoint] {
+				return nil, k.changed(key)
 			}
 		}
-		fmt.Fprintln(&lines, knownhosts.Line([]string{endpoint}, key))
+		fmt.Fprintln(&lines, wanted)
 		return lines.Bytes(), nil
 	})
+	if err != nil && !errors.Is(err, ErrHostKey) {
+		return fmt.Errorf("%w: %w", errKeyNotStored, err)
+	}
+	return err
 }

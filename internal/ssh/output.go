@@ -31,24 +31,33 @@ func (t *tail) String() string {
 	return redact.Text(strings.TrimSpace(string(t.data)))
 }
 
-// afterMarker passes on only what follows startMarker.
+// afterMarker passes on only what follows startMarker's line.
 type afterMarker struct {
-	to      io.Writer
-	pending []byte
+	to io.Writer
+	// group receives the command's process group once it has started.
+	group   chan string
 	started bool
+	// before is the end of what the login printed. It explains a command that never started.
+	before []byte
+}
+
+func newAfterMarker(to io.Writer) *afterMarker {
+	return &afterMarker{to: to, group: make(chan string, 1)}
 }
 
 func (a *afterMarker) Write(p []byte) (int, error) {
 	if a.started {
 		return a.to.Write(p)
 	}
-	a.pending = append(a.pending, p...)
-	_, output, found := bytes.Cut(a.pending, []byte(startMarker))
+	a.before = append(a.before, p...)
+	_, line, _ := bytes.Cut(a.before, []byte(startMarker))
+	group, output, found := bytes.Cut(line, []byte("\n"))
 	if !found {
-		a.pending = a.pending[max(0, len(a.pending)-len(startMarker)):]
+		a.before = a.before[max(0, len(a.before)-tailBytes):]
 		return len(p), nil
 	}
-	a.started, a.pending = true, nil
+	a.started, a.before = true, nil
+	a.group <- string(group)
 	if len(output) == 0 {
 		return len(p), nil
 	}

@@ -1,11 +1,14 @@
 package ssh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+
+	gossh "golang.org/x/crypto/ssh"
 )
 
 // elevation is how a session becomes root: words before the launcher, and input before the command.
@@ -25,27 +28,30 @@ func (c *Client) elevate(ctx context.Context, login *Login) error {
 		return nil
 	}
 	ways := []elevation{{prefix: sudoWithoutPassword}}
-	if login.password != "" {
-		ways = append(ways, elevation{prefix: sudoWithPassword, input: login.password + "\n"})
+	// sudo would take each further line for another attempt.
+	if password, _, _ := strings.Cut(login.password, "\n"); password != "" {
+		ways = append(ways, elevation{prefix: sudoWithPassword, input: password + "\n"})
 	}
-	var err error
+	var refusal string
 	for _, way := range ways {
-		if err = c.tryElevation(ctx, way); err == nil {
+		output, err := c.tryElevation(ctx, way)
+		if err == nil {
 			c.elevation = way
 			return nil
 		}
+		if _, exited := errors.AsType[*gossh.ExitError](err); !exited {
+			return fmt.Errorf("trying sudo as %s: %w", login.user, err)
+		}
+		refusal = cmp.Or(strings.Join(strings.Fields(output), " "), err.Error())
 	}
-	return fmt.Errorf("%w as %s: %w", ErrNotRoot, login.user, err)
+	return fmt.Errorf("%w as %s: %s", ErrNotRoot, login.user, refusal)
 }
 
 // tryElevation sends nothing after the password, so a wrong one costs a single attempt.
-func (c *Client) tryElevation(ctx context.Context, way elevation) error {
+func (c *Client) tryElevation(ctx context.Context, way elevation) (string, error) {
 	ctx, cancel := c.commandLimit.Context(ctx)
 	defer cancel()
 	var output tail
 	err := c.session(ctx, way.prefix+"sh -c true", strings.NewReader(way.input), io.Discard, &output)
-	if text := output.String(); err != nil && text != "" {
-		return errors.New(strings.Join(strings.Fields(text), " "))
-	}
-	return err
+	return output.String(), err
 }

@@ -13,9 +13,11 @@ import (
 
 // serveSFTP starts OpenSSH's server as a command, not as the subsystem, so that it runs as root
 // under sudo too. The umask keeps a new file private until it has its mode.
-const serveSFTP = `mkdir -p "$1" && umask 077 || exit
+// The server of a run that was killed may still have the old partial file open.
+const serveSFTP = `mkdir -p "$1" && rm -f "$2" && umask 077 || exit
+trap 'rm -f "$2"' TERM
 for server in /usr/lib/openssh /usr/libexec/openssh /usr/lib/ssh /usr/libexec/ssh /usr/libexec; do
-	[ -x "$server/sftp-server" ] && exec "$server/sftp-server"
+	[ -x "$server/sftp-server" ] && { "$server/sftp-server"; exit; }
 done
 echo "OpenSSH's sftp-server is not installed" >&2; exit 127`
 
@@ -25,12 +27,13 @@ func PartialName(target string) string {
 }
 
 // Upload writes content to target. The file appears whole, with its mode, or not at all.
+// It waits for a read from content that has begun, even after ctx ends.
 func (c *Client) Upload(ctx context.Context, target string, mode fs.FileMode, content io.Reader) error {
 	serverIn, requests := io.Pipe()
 	replies, serverOut := io.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		err := c.Run(ctx, Command{Args: Script(serveSFTP, path.Dir(target)), Stdin: serverIn, Stdout: serverOut, Unlimited: true})
+		err := c.Run(ctx, Command{Args: Script(serveSFTP, path.Dir(target), PartialName(target)), Stdin: serverIn, Stdout: serverOut, Unlimited: true})
 		serverOut.Close()
 		serverIn.Close()
 		served <- err
