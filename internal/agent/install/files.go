@@ -5,6 +5,7 @@ package install
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -36,7 +37,7 @@ func (h Host) writeFiles(files []protocol.File, source string) error {
 	for _, file := range files {
 		var err error
 		if file.LinkTo != "" {
-			err = errors.Join(ignoreMissing(os.Remove(h.path(file.Path))), os.Symlink(file.LinkTo, h.path(file.Path)))
+			err = replaceLink(h.path(file.Path), file.LinkTo)
 		} else {
 			err = replaceFile(h.path(file.Path), file.Mode, file.Content)
 		}
@@ -54,6 +55,9 @@ func (h Host) makeRoom(source string, paths ...string) error {
 		for _, path := range paths {
 			i := slices.IndexFunc(record.Files, func(file protocol.FileRecord) bool { return file.Path == path })
 			if i < 0 {
+				if err := h.checkReplaceable(path); err != nil {
+					return err
+				}
 				i = len(record.Files)
 				record.Files = append(record.Files, protocol.FileRecord{Path: path, Replaced: h.exists(path)})
 			}
@@ -83,10 +87,31 @@ func (h Host) makeRoom(source string, paths ...string) error {
 	return nil
 }
 
+// checkReplaceable refuses what undo could not put back.
+func (h Host) checkReplaceable(path string) error {
+	info, err := os.Lstat(h.path(path))
+	switch {
+	case err != nil:
+		return ignoreMissing(err)
+	case info.IsDir():
+		return fmt.Errorf("%s is a directory, where Slipway needs a file: move it away", path)
+	case h.exists(path + originalSuffix):
+		return fmt.Errorf("%s is left from an earlier installation: move it back or away", path+originalSuffix)
+	}
+	return nil
+}
+
 func (h Host) noteMissingParents(record *protocol.Record, path string) {
 	for dir := filepath.Dir(path); !h.exists(dir) && !slices.Contains(record.Directories, dir); dir = filepath.Dir(dir) {
 		record.Directories = append(record.Directories, dir)
 	}
+}
+
+func replaceLink(path, target string) error {
+	if err := errors.Join(ignoreMissing(os.Remove(path+partialSuffix)), os.Symlink(target, path+partialSuffix)); err != nil {
+		return err
+	}
+	return os.Rename(path+partialSuffix, path)
 }
 
 func replaceFile(path string, mode fs.FileMode, content []byte) error {
@@ -117,22 +142,31 @@ func replaceFrom(path string, mode fs.FileMode, content io.Reader) error {
 func (h Host) removeFiles(record *protocol.Record) error {
 	var failures []error
 	for _, file := range record.Files {
-		path := h.path(file.Path)
-		failures = append(failures, ignoreMissing(os.Remove(path+partialSuffix)))
-		if file.Replaced {
-			// With no original beside it, the file at path is the original.
-			failures = append(failures, ignoreMissing(os.Rename(path+originalSuffix, path)))
-		} else {
-			failures = append(failures, ignoreMissing(os.Remove(path)))
+		failures = append(failures, h.remove(file.Path+partialSuffix))
+		if !file.Replaced {
+			failures = append(failures, h.remove(file.Path))
+		} else if h.exists(file.Path + originalSuffix) { // otherwise the file at Path is the original
+			failures = append(failures, os.Rename(h.path(file.Path+originalSuffix), h.path(file.Path)))
 		}
 	}
 	return errors.Join(failures...)
 }
 
+// remove looks first, since a read-only disk refuses even to remove a file that it does not have.
+func (h Host) remove(path string) error {
+	if !h.exists(path) {
+		return nil
+	}
+	return os.Remove(h.path(path))
+}
+
 // removeDirectories deletes the directories that we created, unless someone has used them since.
 func (h Host) removeDirectories(record *protocol.Record) error {
 	for _, dir := range slices.Backward(slices.Sorted(slices.Values(record.Directories))) {
-		err := ignoreMissing(syscall.Rmdir(h.path(dir)))
+		if !h.exists(dir) {
+			continue
+		}
+		err := syscall.Rmdir(h.path(dir))
 		if err != nil && !errors.Is(err, syscall.ENOTEMPTY) && !errors.Is(err, syscall.EBUSY) && !errors.Is(err, syscall.ENOTDIR) {
 			return &fs.PathError{Op: "remove", Path: dir, Err: err}
 		}

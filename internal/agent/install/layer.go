@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -17,8 +18,13 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 )
 
+var validDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
 // Install verifies an uploaded layer and unpacks it.
 func (h Host) Install(layer protocol.Install) error {
+	if !validDigest.MatchString(layer.Digest) {
+		return fmt.Errorf("%q is not a digest", layer.Digest)
+	}
 	blob := h.path(protocol.BlobPath(layer.Digest))
 	digest, err := fileDigest(blob)
 	if err != nil {

@@ -44,9 +44,29 @@ func (h Host) save(record *protocol.Record) error {
 	return replaceFile(h.path(protocol.RecordPath), 0o600, append(data, '\n'))
 }
 
+func (h Host) lock() (unlock func(), err error) {
+	return lockedfile.MutexAt(h.path(protocol.StateDir + "/host.lock")).Lock()
+}
+
+// create starts the record, unless there is one.
+func (h Host) create(owner protocol.Owner) error {
+	if err := os.MkdirAll(h.path(protocol.StateDir), 0o700); err != nil {
+		return err
+	}
+	unlock, err := h.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if h.exists(protocol.RecordPath) {
+		return nil
+	}
+	return h.save(&protocol.Record{Version: protocol.RecordVersion, Owner: owner, Stage: protocol.Claimed})
+}
+
 // update edits the record while other agent processes wait.
 func (h Host) update(edit func(*protocol.Record) error) error {
-	unlock, err := lockedfile.MutexAt(h.path(protocol.StateDir + "/host.lock")).Lock()
+	unlock, err := h.lock()
 	if err != nil {
 		return err
 	}
@@ -67,13 +87,8 @@ func (h Host) Claim(claim protocol.Claim) error {
 	if err != nil {
 		return err
 	}
-	if !h.exists(protocol.RecordPath) {
-		if err := os.MkdirAll(h.path(protocol.StateDir), 0o700); err != nil {
-			return err
-		}
-		if err := h.save(&protocol.Record{Version: protocol.RecordVersion, Owner: claim.Owner, Stage: protocol.Claimed}); err != nil {
-			return err
-		}
+	if err := h.create(claim.Owner); err != nil {
+		return err
 	}
 	return h.update(func(record *protocol.Record) error {
 		// A create that was interrupted before it stored its identity comes back with a new one.

@@ -4,6 +4,7 @@ package install
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,9 +14,12 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 )
 
+const statusNoSuchUnit = 5
+
 // Start enables and runs a unit. The digest is recorded last, so an interrupted change is made again.
 func (h Host) Start(start protocol.Start) error {
-	record, err := h.load()
+	// A unit that has lost a file may have been started without it, and so counts as changed.
+	record, err := h.Inspect()
 	if err != nil {
 		return err
 	}
@@ -82,12 +86,17 @@ func (h Host) writeSysctl(sysctl protocol.Sysctl) error {
 	return ignoreMissing(os.WriteFile(h.sysctlPath(sysctl.Key), []byte(sysctl.Value), 0))
 }
 
-// stopUnit succeeds for a unit that does not exist.
+// stopUnit succeeds for a unit that does not exist, and stops one that runs though its file is gone.
 func stopUnit(unit string) error {
-	if run("systemctl", "cat", unit) != nil {
-		return nil //nolint:nilerr // cat fails only for a unit with no file
+	err := run("systemctl", "stop", unit)
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != statusNoSuchUnit) {
+		return err
 	}
-	return run("systemctl", "disable", "--now", unit)
+	// For a unit with no file, disable fails after it has removed the links.
+	if err := run("systemctl", "disable", unit); err != nil && run("systemctl", "cat", unit) == nil {
+		return err
+	}
+	return nil
 }
 
 func run(program string, args ...string) error {

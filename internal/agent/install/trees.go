@@ -3,13 +3,13 @@
 package install
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/moby/sys/mountinfo"
@@ -17,18 +17,50 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 )
 
-// resolve follows links, since users point a directory such as /var/lib/containerd at a data disk.
-func (h Host) resolve(tree string) (string, error) { return filepath.EvalSymlinks(h.path(tree)) }
+// locate gives a tree's real place, and the mounts at and below it. If the tree itself is a link,
+// it is followed only as far as the claim did.
+func (h Host) locate(tree protocol.Tree) (string, []*mountinfo.Info, error) {
+	path := cmp.Or(tree.LinkedTo, h.path(tree.Path))
+	parent, err := filepath.EvalSymlinks(filepath.Dir(path))
+	if err != nil {
+		return "", nil, err
+	}
+	root := filepath.Join(parent, filepath.Base(path))
+	if _, err := os.Lstat(root); err != nil {
+		return "", nil, err
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
+	return root, mounts, err
+}
+
+// nameIn spells a path below root as the record does, whose JSON cannot hold invalid UTF-8.
+func nameIn(root, path string) string {
+	name, _ := filepath.Rel(root, path)
+	return string([]rune(name))
+}
+
+// isUsersMount is true of a mount that the claim found, or one on a directory that it found in the tree.
+func isUsersMount(tree protocol.Tree, name string) bool {
+	if name == "." {
+		return tree.Mounted
+	}
+	return slices.Contains(tree.Kept, name)
+}
 
 // surveyTree lists what is at and below path, by names relative to it.
 func (h Host) surveyTree(path string) (protocol.Tree, error) {
 	tree := protocol.Tree{Path: path}
-	root, err := h.resolve(path)
+	// Users point a directory such as /var/lib/containerd at a data disk. A dangling link is only kept.
+	if _, err := os.Readlink(h.path(path)); err == nil {
+		tree.LinkedTo, _ = filepath.EvalSymlinks(h.path(path))
+	}
+	root, mounts, err := h.locate(tree)
 	if err != nil {
 		return tree, ignoreMissing(err)
 	}
-	err = fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
-		tree.Kept = append(tree.Kept, name)
+	tree.Mounted = slices.ContainsFunc(mounts, func(mount *mountinfo.Info) bool { return mount.Mountpoint == root })
+	err = filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		tree.Kept = append(tree.Kept, nameIn(root, path))
 		return err
 	})
 	return tree, err
@@ -37,17 +69,12 @@ func (h Host) surveyTree(path string) (protocol.Tree, error) {
 // unmountTree detaches what was mounted in a tree since the claim. A mount that is busy is an
 // error, never detached lazily: it may be a volume that something still writes to.
 func (h Host) unmountTree(tree protocol.Tree) error {
-	root, err := h.resolve(tree.Path)
+	root, mounts, err := h.locate(tree)
 	if err != nil {
 		return ignoreMissing(err)
 	}
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
-	if err != nil {
-		return err
-	}
 	for _, mount := range slices.Backward(mounts) {
-		name, below := strings.CutPrefix(mount.Mountpoint, root+"/")
-		if !below || slices.Contains(tree.Kept, name) {
+		if isUsersMount(tree, nameIn(root, mount.Mountpoint)) {
 			continue
 		}
 		// A mount that shares its propagation with an earlier one has gone with it.
@@ -60,32 +87,30 @@ func (h Host) unmountTree(tree protocol.Tree) error {
 
 // emptyTree removes what the claim did not find there, and never enters a mount point.
 func (h Host) emptyTree(tree protocol.Tree) error {
-	root, err := h.resolve(tree.Path)
+	root, mounts, err := h.locate(tree)
 	if err != nil {
 		return ignoreMissing(err)
 	}
-	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(root))
-	if err != nil {
-		return err
-	}
 	mounted := map[string]bool{}
 	for _, mount := range mounts {
-		name, _ := filepath.Rel(root, mount.Mountpoint)
-		if name != "." && !slices.Contains(tree.Kept, name) {
+		if !isUsersMount(tree, nameIn(root, mount.Mountpoint)) {
 			return fmt.Errorf("%s is still mounted", mount.Mountpoint)
 		}
-		mounted[name] = true
+		mounted[mount.Mountpoint] = true
 	}
-	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+	if tree.Mounted && !mounted[root] {
+		return nil // the disk is away, and the claim never saw what lies beneath it
+	}
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case name == "." && mounted[name], !mounted[name] && slices.Contains(tree.Kept, name):
-			return nil
-		case !mounted[name]:
-			if err := os.RemoveAll(filepath.Join(root, name)); err != nil {
+		case !slices.Contains(tree.Kept, nameIn(root, path)):
+			if err := os.RemoveAll(path); err != nil {
 				return err
 			}
+		case path == root || !mounted[path]:
+			return nil
 		}
 		if entry.IsDir() {
 			return fs.SkipDir

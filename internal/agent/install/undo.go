@@ -40,7 +40,7 @@ func (h Host) Undo() error {
 }
 
 func (h Host) removeAgent() error {
-	return errors.Join(os.RemoveAll(h.path(protocol.StateDir)), ignoreMissing(os.Remove(h.path(protocol.AgentPath))))
+	return errors.Join(h.emptyTree(protocol.Tree{Path: protocol.StateDir}), ignoreMissing(os.Remove(h.path(protocol.AgentPath))))
 }
 
 func installed(record *protocol.Record, unit string) bool {

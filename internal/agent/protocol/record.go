@@ -77,6 +77,9 @@ type FileRecord struct {
 type Tree struct {
 	Path string   `json:"path"`
 	Kept []string `json:"kept,omitempty"`
+	// LinkedTo and Mounted say how Path led to a data disk at the claim. Undo enters no other.
+	LinkedTo string `json:"linkedTo,omitempty"`
+	Mounted  bool   `json:"mounted,omitempty"`
 }
 
 // Sysctl is a kernel setting.
