@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -53,8 +54,12 @@ func clockSkew(joining, members []*Host) []Finding {
 	if len(reference) == 0 {
 		reference = slices.Clone(joining)
 	}
-	slices.SortFunc(reference, func(a, b *Host) int { return int(a.Facts.ClockOffset - b.Facts.ClockOffset) })
+	slices.SortFunc(reference, func(a, b *Host) int { return cmp.Compare(a.Facts.ClockOffset, b.Facts.ClockOffset) })
 	median := reference[len(reference)/2].Facts
+	// Between two middle clocks, ours decides.
+	if lower := reference[(len(reference)-1)/2].Facts; lower.ClockOffset.Abs() < median.ClockOffset.Abs() {
+		median = lower
+	}
 	const remedy = "synchronise the clock, for example with timedatectl set-ntp true"
 
 	var findings []Finding

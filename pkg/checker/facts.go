@@ -178,7 +178,10 @@ func (f *Facts) set(key, value string) (err error) {
 	case "cluster-record":
 		f.Cluster, err = state.DecodeRecord([]byte(value))
 	case "agent-config":
-		err = json.Unmarshal([]byte(value), &f.AgentConfig)
+		f.AgentConfig = new(config.Config)
+		if err = json.Unmarshal([]byte(value), f.AgentConfig); err == nil && f.AgentConfig.Version > config.Version {
+			err = fmt.Errorf("%s has format %d and this slipway reads format %d: use a newer slipway", config.Path, f.AgentConfig.Version, config.Version)
+		}
 	}
 	return err
 }

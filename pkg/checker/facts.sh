@@ -11,15 +11,15 @@ say arch "$(uname -m)"
 say kernel "$(uname -r)"
 say machine-id "$(cat /etc/machine-id 2>/dev/null)"
 say cpus "$(grep -c ^processor /proc/cpuinfo)"
-sed -n 's/^MemTotal: *\([0-9]*\).*/memory-kib \1/p; s/^CapBnd:\s*/capabilities /p' /proc/meminfo /proc/self/status
-df -Pk /var/lib | { read -r _; read -r _ _ _ free _; say disk-free-kib "$free"; }
+sed -n 's/^MemTotal: *\([0-9]*\).*/memory-kib \1/p; s/^CapBnd:[[:space:]]*/capabilities /p' /proc/meminfo /proc/self/status
+df -Pk /var/lib | sed -n 's/.* \([0-9][0-9]*\)  *[0-9-][0-9]*%\{0,1\}  *\/.*/disk-free-kib \1/p'
 [ -e /sys/fs/cgroup/cgroup.controllers ] || say cgroup-v1 yes
 conntrack=/proc/sys/net/netfilter/nf_conntrack_max
 [ ! -e $conntrack ] || [ -w $conntrack ] || say conntrack-fixed yes
 for program in ip flock timeout; do have $program || say missing $program; done
 
-ip -o addr show 2>/dev/null | while read -r _ link _ prefix _; do say address "$link $prefix"; done
-{ ip -o -4 route show; ip -o -6 route show; } 2>/dev/null | sed -n 's/^\([0-9a-f:./]*\) .*dev \([^ ]*\).*/route \2 \1/p'
+ip -o addr show 2>/dev/null | while read -r _ link family prefix _; do [ "${family%6}" != inet ] || say address "$link $prefix"; done
+{ ip -o -4 route show; ip -o -6 route show; } 2>/dev/null | sed -n 's/^\([0-9a-f:./]*\)\( .*\)\{0,1\} dev \([^ ]*\).*/route \3 \1/p'
 cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/port \1/p'
 
 if [ -d /run/systemd/system ]; then

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
 
@@ -22,10 +23,13 @@ type needs struct {
 	ports  []uint16
 }
 
-func needsOf(role clusterfile.Role, apiPort uint16) needs {
+func needsOf(role clusterfile.Role, apiPort uint16, externalEtcd bool) needs {
 	nodePorts := []uint16{10248, 10249, 10250, 10256}
 	if role == clusterfile.Master {
-		ports := append(nodePorts, apiPort, etcd.ClientPort, etcd.PeerPort, 2381, 10257, 10259)
+		ports := append(nodePorts, apiPort, 10257, 10259)
+		if !externalEtcd {
+			ports = append(ports, etcd.ClientPort, etcd.PeerPort, 2381)
+		}
 		return needs{cpus: 2, memory: 1700 << 20, disk: 5 << 30, ports: ports}
 	}
 	return needs{cpus: 1, memory: 700 << 20, disk: 4 << 30, ports: nodePorts}
@@ -34,6 +38,7 @@ func needsOf(role clusterfile.Role, apiPort uint16) needs {
 // hostReport collects the findings that need only one host's facts.
 type hostReport struct {
 	cluster  *clusterfile.Cluster
+	kubeadm  kubeadmapi.Documents
 	host     *Host
 	findings []Finding
 }
@@ -43,7 +48,7 @@ func (r *hostReport) add(check, remedy, problem string, args ...any) {
 }
 
 func (r *hostReport) check() {
-	needs := needsOf(r.host.Role, r.cluster.APIPort)
+	needs := needsOf(r.host.Role, r.cluster.APIPort, r.kubeadm.ExternalEtcd())
 	r.checkSystem()
 	r.checkSize(needs)
 	// On a host that Slipway has claimed, the software, ports, routes and used disk are its own.
@@ -100,9 +105,11 @@ func (r *hostReport) checkBlank(needs needs) {
 		r.add("foreign-software", "uninstall it or use another host; Slipway never replaces software that it did not install",
 			"already has Docker, containerd or Kubernetes: %s", strings.Join(facts.Software, ", "))
 	}
-	if len(facts.Data) > 0 {
+	// An external etcd may live on the same hosts, and Slipway never touches its data.
+	data := slices.DeleteFunc(slices.Clone(facts.Data), func(dir string) bool { return r.kubeadm.ExternalEtcd() && dir == r.kubeadm.EtcdDataDir() })
+	if len(data) > 0 {
 		r.add("foreign-data", "move the contents away, or delete them if nobody needs them",
-			"holds data of another installation in %s", strings.Join(facts.Data, ", "))
+			"holds data of another installation in %s", strings.Join(data, ", "))
 	}
 }
 

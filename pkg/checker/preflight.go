@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
 	"github.com/slipway-k8s/slipway/internal/ssh"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
@@ -22,6 +23,7 @@ type Finding struct {
 
 // Preflight checks the hosts that are about to join, also against the members and nodes that stay.
 func Preflight(cluster *clusterfile.Cluster, joining, members []*Host, nodes []kube.Node) []Finding {
+	kubeadm, _ := kubeadmapi.Read(nil, cluster.Kubeadm.Cluster, nil) // loading the Clusterfile has checked it
 	var findings []Finding
 	var reached []*Host
 	for _, host := range joining {
@@ -30,7 +32,7 @@ func Preflight(cluster *clusterfile.Cluster, joining, members []*Host, nodes []k
 			continue
 		}
 		reached = append(reached, host)
-		report := hostReport{cluster: cluster, host: host}
+		report := hostReport{cluster: cluster, kubeadm: kubeadm, host: host}
 		report.check()
 		findings = append(findings, report.findings...)
 	}
