@@ -47,7 +47,7 @@ func (h Home) Remember(id string, cluster *clusterfile.Cluster) error {
 func (h Home) Recall(name string) (id string, cluster *clusterfile.Cluster, err error) {
 	path := h.cachePath(name)
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || name != filepath.Base(name) {
+	if errors.Is(err, fs.ErrNotExist) || !isName(name) {
 		return "", nil, nil
 	}
 	if err != nil {
@@ -69,15 +69,27 @@ func (h Home) SaveKubeconfig(name string, kubeconfig []byte) error {
 	return writePrivate(h.KubeconfigPath(name), kubeconfig)
 }
 
-// Forget removes what is kept of a cluster.
-func (h Home) Forget(name string) error { return os.RemoveAll(h.clusterDir(name)) }
+// Forget removes what is kept of a cluster. Nothing is kept under an empty name.
+func (h Home) Forget(name string) error {
+	if !isName(name) {
+		return nil
+	}
+	return os.RemoveAll(h.clusterDir(name))
+}
+
+// isName is false for text that would lead to any other directory than one cluster's.
+func isName(name string) bool {
+	return filepath.IsLocal(name) && name == filepath.Base(name) && name != "."
+}
 
 // ClusterNames lists the clusters that can be recalled.
 func (h Home) ClusterNames() []string {
 	entries, _ := os.ReadDir(h.clusterDir(""))
 	var names []string
 	for _, entry := range entries {
-		names = append(names, entry.Name())
+		if _, err := os.Stat(h.cachePath(entry.Name())); err == nil {
+			names = append(names, entry.Name())
+		}
 	}
 	return names
 }
@@ -86,5 +98,13 @@ func writePrivate(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // there is something to clean up only after another error
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
