@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/user"
+	"strings"
 	"sync"
 	"time"
 
@@ -73,7 +74,9 @@ func (c *Cluster) Take(ctx context.Context, master *ssh.Client) error {
 		return context.Cause(ctx)
 	case err := <-result:
 		if failure, ok := errors.AsType[*ssh.CommandError](err); ok && failure.Status == statusHeld {
-			return fault.Refused("the cluster is locked by %s; wait for that run to end", failure.Output)
+			// Login scripts and sudo may have printed lines before it.
+			holder := failure.Output[strings.LastIndex(failure.Output, "\n")+1:]
+			return fault.Refused("the cluster is locked by %s; wait for that run to end", holder)
 		}
 		return fmt.Errorf("taking the lock: %w", err)
 	case <-held.seen:

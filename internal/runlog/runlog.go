@@ -3,6 +3,7 @@ package runlog
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -23,9 +24,9 @@ func Open(dir, verb string) (*Log, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	older, _ := filepath.Glob(filepath.Join(dir, "[0-9]*.log"))
-	for _, path := range older[:max(0, len(older)-keptLogs+1)] {
-		_ = os.Remove(path) // another run may have got there first
+	older, _ := fs.Glob(os.DirFS(dir), "[0-9]*.log")
+	for _, name := range older[:max(0, len(older)-keptLogs+1)] {
+		_ = os.Remove(filepath.Join(dir, name)) // another run may have got there first
 	}
 	file, err := os.CreateTemp(dir, fmt.Sprintf("%s-%s-*.log", time.Now().UTC().Format("20060102T150405Z"), verb))
 	if err != nil {

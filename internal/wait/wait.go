@@ -15,7 +15,7 @@ const (
 	attemptLimit = 15 * time.Second
 )
 
-// Limit is a time limit and the flag that sets it, so that an error can name the flag.
+// Limit is a time limit and the flag, if any, that sets it, so that an error can name the flag.
 type Limit struct {
 	Duration time.Duration
 	Flag     string
@@ -23,7 +23,11 @@ type Limit struct {
 
 // Context ends when the limit passes, with a cause that names the flag.
 func (l Limit) Context(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, l.Duration, fmt.Errorf("timed out after %s (see %s)", l.Duration, l.Flag))
+	cause := fmt.Errorf("timed out after %s", l.Duration)
+	if l.Flag != "" {
+		cause = fmt.Errorf("%w (see %s)", cause, l.Flag)
+	}
+	return context.WithTimeoutCause(ctx, l.Duration, cause)
 }
 
 type hopeless struct{ error }

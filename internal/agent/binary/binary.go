@@ -47,6 +47,10 @@ func installed(machine elf.Machine) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return beside(self, machine)
+}
+
+func beside(self string, machine elf.Machine) ([]byte, error) {
 	path := filepath.Join(filepath.Dir(self), "slipway-agent")
 	content, err := os.ReadFile(path)
 	if err != nil {
