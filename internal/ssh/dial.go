@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"syscall"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	gossh "golang.org/x/crypto/ssh"
@@ -99,6 +100,10 @@ func (d *Dialer) handshake(ctx context.Context, endpoint string, login *Login) (
 
 // causeOr prefers the reason that ctx ended to the I/O error that followed from it.
 func causeOr(ctx context.Context, err error) error {
+	// A socket that was given ctx's deadline can time out just before ctx does.
+	if deadline, set := ctx.Deadline(); set && !time.Now().Before(deadline) {
+		<-ctx.Done()
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
