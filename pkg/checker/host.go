@@ -24,15 +24,15 @@ type needs struct {
 }
 
 func needsOf(role clusterfile.Role, apiPort uint16, externalEtcd bool) needs {
-	nodePorts := []uint16{10248, 10249, 10250, 10256}
+	ports := []uint16{10248, 10249, 10250, 10256}
 	if role == clusterfile.Master {
-		ports := append(nodePorts, apiPort, 10257, 10259)
+		ports = append(ports, apiPort, 10257, 10259)
 		if !externalEtcd {
 			ports = append(ports, etcd.ClientPort, etcd.PeerPort, 2381)
 		}
 		return needs{cpus: 2, memory: 1700 << 20, disk: 5 << 30, ports: ports}
 	}
-	return needs{cpus: 1, memory: 700 << 20, disk: 4 << 30, ports: nodePorts}
+	return needs{cpus: 1, memory: 700 << 20, disk: 4 << 30, ports: ports}
 }
 
 // hostReport collects the findings that need only one host's facts.
