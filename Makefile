@@ -31,8 +31,9 @@ demo: lab-tools lab-image
 test: lab-tools
 	hack/test.sh -timeout 35m ./...
 
-test-long: lab-tools
-	hack/test.sh -timeout 6h -v -tags long -run '$(RUN)' ./test/...
+test-long:
+	hack/lab-tools.sh qemu-system-x86 e2fsprogs
+	hack/test.sh -timeout 6h -v -tags long -run '$(RUN)' ./test/... ./internal/lab/...
 
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \

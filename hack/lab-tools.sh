@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that a lab needs on this machine. Without root there is no lab, so it does nothing.
+# Installs the Debian packages that a lab needs on this machine, and those given. Without root there is no lab, so it does nothing.
 set -euo pipefail
 [[ $(id -u) == 0 ]] || exit 0
 
 missing=()
-for package in mmdebstrap debian-archive-keyring iproute2 nftables; do
+for package in mmdebstrap debian-archive-keyring iproute2 nftables "$@"; do
 	[[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *' installed' ]] || missing+=("$package")
 done
 ((${#missing[@]})) || exit 0

@@ -24,11 +24,7 @@ func Plan(w io.Writer, plan *processor.Plan) {
 	}
 	table := newTable(w)
 	for _, change := range plan.Changes {
-		fmt.Fprintf(table, "  %s\t%s\t%s", change.Action, change.Host, change.Role)
-		if details := details(change); details != "" {
-			fmt.Fprintf(table, "\t%s", details)
-		}
-		fmt.Fprintln(table)
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", change.Action, change.Host, strings.TrimSpace(fmt.Sprintf("%-6s  %s", change.Role, details(change))))
 	}
 	table.Flush()
 	if quorum := plan.Quorum; quorum != nil {

@@ -45,6 +45,8 @@ type Record struct {
 	Images []image.Image `json:"images"`
 	// Balanced are the masters that the workers' balancers were last given.
 	Balanced []netip.Addr `json:"balanced,omitempty"`
+	// Behind are the workers that missed a change of masters, with the masters that they still have.
+	Behind map[netip.Addr][]netip.Addr `json:"behind,omitempty"`
 	// Fenced masters were left behind by a recovery. What their etcd says does not count.
 	Fenced []netip.Addr `json:"fenced,omitempty"`
 	// Edits were made by add and delete since a Clusterfile was last applied.

@@ -3,7 +3,9 @@ package processor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
@@ -41,7 +43,7 @@ func desireFile(ctx context.Context, s *session) error {
 }
 
 func converge(ctx context.Context, verb string, intent intent, target Target, options Options, desire desire) (*Plan, error) {
-	for range maxRounds {
+	for round := range maxRounds {
 		w := &work{}
 		err := inSession(ctx, verb, intent, target, options, func(ctx context.Context, s *session) error {
 			err := s.check(ctx, func(ctx context.Context) (err error) {
@@ -53,6 +55,10 @@ func converge(ctx context.Context, verb string, intent intent, target Target, op
 			}
 			return s.carryOut(ctx, w)
 		})
+		if round > 0 && (errors.Is(err, ErrRefused) || errors.Is(err, ErrBadInput)) {
+			// Those two classes promise that nothing was changed.
+			err = fmt.Errorf("the first part of the plan was carried out, but not the rest: %s", strings.Replace(err.Error(), unchanged, "", 1))
+		}
 		if err != nil || intent == toRead || !w.partial {
 			return w.plan, err
 		}

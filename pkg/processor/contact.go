@@ -63,6 +63,23 @@ func (s *session) withSharedSecrets(recorded clusterfile.SSH) clusterfile.SSH {
 	return login
 }
 
+// withMissingSecrets completes the logins of a file that names no password or key, as one from ReadClusterfile may.
+func withMissingSecrets(file *clusterfile.Cluster, given clusterfile.SSH) *clusterfile.Cluster {
+	given.User, given.Port = "", 0
+	complete := func(login *clusterfile.SSH) {
+		if login.Password == (clusterfile.Secret{}) && login.KeyFile == "" && login.KeyData == "" {
+			*login = login.OverriddenBy(given)
+		}
+	}
+	cluster := *file
+	cluster.Hosts = slices.Clone(file.Hosts)
+	complete(&cluster.SSH)
+	for i := range cluster.Hosts {
+		complete(&cluster.Hosts[i].SSH)
+	}
+	return &cluster
+}
+
 func (s *session) loginFor(settings clusterfile.SSH) (*ssh.Login, error) {
 	settings.Port = 0
 	if login := s.logins[settings]; login != nil {

@@ -153,8 +153,9 @@ func (s *session) requireRecord(ctx context.Context) error {
 
 // checkClusterNames catches a Clusterfile, or a name, that is meant for other hosts.
 func (s *session) checkClusterNames() error {
+	listed := rolesIn(s.desired)
 	for _, host := range s.sortedHosts() {
-		wanted := s.desired == nil || slices.ContainsFunc(s.desired.Hosts, func(spec clusterfile.Host) bool { return spec.IP == host.IP })
+		wanted := s.desired == nil || listed[host.IP] != ""
 		if host.Stage() != "" && host.Facts.Record.Cluster != s.target.Name && s.inScope(host.IP) && wanted {
 			return fault.BadInput("%s belongs to cluster %q, not to %q: correct the name or the address, or reset that cluster first",
 				host.IP, host.Facts.Record.Cluster, s.target.Name)

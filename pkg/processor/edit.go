@@ -90,9 +90,10 @@ func (s *session) recordedWithSecrets() *clusterfile.Cluster {
 }
 
 func (s *session) addHosts(ctx context.Context, selected []clusterfile.Host) error {
+	members := rolesIn(s.desired)
 	for _, host := range selected {
-		if i := slices.IndexFunc(s.desired.Hosts, func(old clusterfile.Host) bool { return old.IP == host.IP }); i >= 0 {
-			if role := s.desired.Hosts[i].Role; role != host.Role {
+		if role, member := members[host.IP]; member {
+			if role != host.Role {
 				return fault.BadInput("%s is a %s of cluster %s; to change its role, delete it first or apply a Clusterfile", host.IP, role, s.record.Name)
 			}
 			continue

@@ -23,23 +23,19 @@ func (s *session) involved(w *work) []clusterfile.Host {
 	for _, leaving := range w.departures() {
 		leavingAs[leaving.IP] = leaving.role
 	}
-	hosts := slices.Clone(s.desired.Hosts)
+	hosts, recordedAs := slices.Clone(s.desired.Hosts), rolesIn(s.recorded)
 	for _, seat := range s.seats() {
 		_, leaves := leavingAs[seat.IP]
-		if seat.wanted == nil && (leaves || (w.partial && s.isRecorded(seat.IP))) {
+		if seat.wanted == nil && (leaves || (w.partial && recordedAs[seat.IP] != "")) {
 			hosts = append(hosts, seat.Host.Host)
 		}
 	}
 	for i, host := range hosts {
-		if leavingAs[host.IP] == clusterfile.Master || (w.partial && s.recorded != nil && slices.Contains(desiredMasters(s.recorded), host.IP)) {
+		if leavingAs[host.IP] == clusterfile.Master || (w.partial && recordedAs[host.IP] == clusterfile.Master) {
 			hosts[i].Role = clusterfile.Master
 		}
 	}
 	return hosts
-}
-
-func (s *session) isRecorded(ip netip.Addr) bool {
-	return s.recorded != nil && slices.ContainsFunc(s.recorded.Hosts, func(host clusterfile.Host) bool { return host.IP == ip })
 }
 
 // listHosts sets the record's hosts, and remembers them with their secrets in the home.

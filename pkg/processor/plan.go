@@ -118,6 +118,8 @@ func (p *Plan) refuse(findings ...checker.Finding) {
 	}
 }
 
+const unchanged = ", and nothing was changed"
+
 // Err lists the refusals in an error that matches ErrRefused. It is nil if there are none.
 func (p *Plan) Err() error {
 	if len(p.Refusals) == 0 {
@@ -127,7 +129,7 @@ func (p *Plan) Err() error {
 	for _, refusal := range p.Refusals {
 		fmt.Fprintf(&report, "\n  %s [%s] %s\n    remedy: %s", refusal.subject(p.Cluster), refusal.Check, refusal.Problem, refusal.Remedy)
 	}
-	return fault.Refused("refused, and nothing was changed:%s", report.String())
+	return fault.Refused("refused%s:%s", unchanged, report.String())
 }
 
 func (r Refusal) subject(cluster string) string {

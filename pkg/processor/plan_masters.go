@@ -98,7 +98,10 @@ func (s *situation) checkStranded(w *work, seats []*seat, initial []netip.Addr) 
 		if seenTo[seat.Host] || seat.node == nil || seat.currentRole() != clusterfile.Node || seat.Stage() == protocol.Leaving || s.dead(seat) {
 			continue
 		}
-		known := initial
+		known, behind := s.record.Behind[seat.IP]
+		if !behind {
+			known = initial
+		}
 		finding := checker.Finding{
 			Host: seat.IP, Check: "stranded", Problem: "is running but cannot be reached, and would lose every master that it knows",
 			Remedy: "restore SSH to it, or keep one of the present masters until then",

@@ -115,6 +115,7 @@ func TestDeadAndUnreachableHosts(t *testing.T) {
 		{name: "nor can one whose Lease is fresh", world: ha().with(dropsSSH, 4), command: remove(4), refusals: "login 4"},
 		{name: "nor one whose etcd answers", world: ha().with(dropsSSH, 1).with(apiCrashes, 1), command: remove(1), refusals: "login 1"},
 		{name: "a running worker that cannot be told keeps a master", world: ha().with(refusesSSH, 4), command: apply(hosts{6}, hosts{4, 5}), refusals: "stranded 4"},
+		{name: "one of those that it had when it was first skipped", world: ha().with(skippedEarlier, 4).with(refusesSSH, 4), command: remove(1), refusals: "stranded 4"},
 		{name: "also while that master joins afresh", world: ha().with(refusesSSH, 4).with(leaving, 1), command: apply(hosts{1, 6, 7}, hosts{4, 5}), refusals: "stranded 4"},
 		{name: "stopped services are repaired", world: ha().with(stopped, 4), command: keepHA(), changes: "repair 4 node", warning: "4 is not Ready"},
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/bootstrap"
@@ -64,7 +63,7 @@ type reset struct {
 }
 
 func (s *session) planReset() reset {
-	r := reset{session: s, plan: newPlan(s.target.Name)}
+	r, listed := reset{session: s, plan: newPlan(s.target.Name)}, rolesIn(s.desired)
 	for _, host := range s.sortedHosts() {
 		switch {
 		case host.Err != nil:
@@ -73,7 +72,7 @@ func (s *session) planReset() reset {
 			r.notCleaned = append(r.notCleaned, fmt.Errorf("%s was not cleaned: %s; %s", host.IP, finding.Problem, finding.Remedy))
 		case host.Stage() == "":
 			r.workers = append(r.workers, host) // only what a killed run may have left before its claim
-		case !s.resets(host):
+		case !s.resets(host, listed[host.IP] != ""):
 			r.plan.warn("%s belongs to another cluster, and is left alone", host.IP)
 		default:
 			host.Role = clusterfile.Role(host.Facts.Record.Role)
@@ -90,9 +89,8 @@ func (s *session) planReset() reset {
 }
 
 // resets goes by the cluster's id where that is known. With the masters gone, a Clusterfile's word is taken.
-func (s *session) resets(host *checker.Host) bool {
+func (s *session) resets(host *checker.Host, listed bool) bool {
 	record := host.Facts.Record
-	listed := s.desired != nil && slices.ContainsFunc(s.desired.Hosts, func(spec clusterfile.Host) bool { return spec.IP == host.IP })
 	if s.record != nil {
 		return record.ClusterID == s.record.ID || (listed && record.Unused() && host.Facts.Cluster == nil)
 	}

@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -45,8 +46,9 @@ func scaleUp(r stageRun) pipeline {
 		joinWorkers = perHost("join", workers, r.joinWorker).after(bootstrap)
 		sync        = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(joinMasters)
 		verify      = perHost("verify", r.join, r.awaitReady).after(joinMasters, joinWorkers)
+		repaired    = perHost("verify", withRole(r.repair, clusterfile.Master), r.awaitOwnAPI).after(bootstrap).when(r.live.APIErr == nil && r.live.EtcdErr == nil)
 	)
-	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify}
+	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify, repaired}
 }
 
 func scaleDown(r stageRun) pipeline {
@@ -81,9 +83,9 @@ func (p ScaleProcessor) workersBehind() []*checker.Host {
 	if p.changesMasters() {
 		return nil
 	}
-	receivers := p.work.receivers()
+	receivers := setOf(addressesOf(p.work.receivers()))
 	return slices.DeleteFunc(slices.Clone(p.work.workers), func(worker *checker.Host) bool {
-		return slices.Contains(receivers, worker) || slices.Equal(worker.Facts.Balanced(), p.work.masters)
+		return receivers[worker.IP] || slices.Equal(worker.Facts.Balanced(), p.work.masters)
 	})
 }
 
@@ -99,8 +101,21 @@ func (p ScaleProcessor) recordIntent(ctx context.Context, t *task) error {
 	s.record.Edits = s.edits()
 	if p.changesMasters() {
 		s.record.Balanced = nil
+		s.noteWorkersBehind(p.work.stages[0].before)
 	}
 	return s.storeRecord(ctx, s.holders())
+}
+
+// noteWorkersBehind lets a later plan know which masters a worker that is skipped now depends on.
+func (s *situation) noteWorkersBehind(masters []netip.Addr) {
+	behind := map[netip.Addr][]netip.Addr{}
+	for _, seat := range s.seats() {
+		if seat.Err != nil && seat.node != nil && !seat.node.Master {
+			behind[seat.IP] = masters
+		}
+	}
+	maps.Copy(behind, s.record.Behind)
+	s.record.Behind = behind
 }
 
 // edits are what add and delete have done that no Clusterfile has confirmed.
@@ -129,6 +144,12 @@ func (r stageRun) bootstrapAndPrepare(ctx context.Context, t *task) error {
 		return err
 	}
 	return r.runtime(t.host.Facts).PrepareMaster(ctx, t.host)
+}
+
+// awaitOwnAPI is for a repaired master, on which the later stages count.
+func (r stageRun) awaitOwnAPI(ctx context.Context, t *task) error {
+	_, err := r.serving(ctx, []netip.Addr{t.host.IP})
+	return err
 }
 
 func (r stageRun) joinMaster(ctx context.Context, t *task) error {
@@ -177,6 +198,12 @@ func (p ScaleProcessor) verify(ctx context.Context, _ *task) error {
 	}
 	if s.only == nil || !slices.ContainsFunc(s.sortedHosts(), uncontacted) {
 		s.record.Balanced = p.work.masters
+	}
+	for _, worker := range p.work.workers {
+		delete(s.record.Behind, worker.IP)
+	}
+	for _, leaving := range p.work.departures() {
+		delete(s.record.Behind, leaving.IP)
 	}
 	after, _ := json.Marshal(s.record)
 	masters := s.connected(p.work.masters)

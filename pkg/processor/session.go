@@ -91,7 +91,7 @@ func openSession(verb string, target Target, options Options) (*session, error) 
 		return nil, err
 	}
 	if target.Cluster != nil {
-		target.Name = target.Cluster.Name
+		target.Name, target.Cluster = target.Cluster.Name, withMissingSecrets(target.Cluster, options.Login)
 	}
 	s := &session{
 		Options: options, target: target, home: home,
@@ -165,7 +165,7 @@ func (s *session) approve(plan *Plan) error {
 		return err
 	}
 	if plan.NeedsConfirmation && (s.Confirm == nil || !s.Confirm(plan)) {
-		return fault.Refused("not confirmed, and nothing was changed; --yes confirms without a question")
+		return fault.Refused("not confirmed%s; --yes confirms without a question", unchanged)
 	}
 	return nil
 }

@@ -122,3 +122,22 @@ func (s *situation) hostsToContact() []*checker.Host {
 	}
 	return concerned
 }
+
+func setOf(addresses []netip.Addr) map[netip.Addr]bool {
+	set := make(map[netip.Addr]bool, len(addresses))
+	for _, ip := range addresses {
+		set[ip] = true
+	}
+	return set
+}
+
+// rolesIn is empty for no cluster.
+func rolesIn(cluster *clusterfile.Cluster) map[netip.Addr]clusterfile.Role {
+	roles := map[netip.Addr]clusterfile.Role{}
+	if cluster != nil {
+		for _, host := range cluster.Hosts {
+			roles[host.IP] = host.Role
+		}
+	}
+	return roles
+}

@@ -56,12 +56,16 @@ func (s *session) mismatch(w *work, live *checker.Live, connected []*checker.Hos
 			return fmt.Errorf("the API server on %s is not ready", master.IP)
 		}
 	}
-	receivers := w.receivers()
+	gone := map[netip.Addr]bool{}
 	for _, leaving := range w.departures() {
-		for _, node := range live.Nodes {
-			if node.IP == leaving.IP && !slices.Contains(receivers, leaving.Host) {
-				return fmt.Errorf("%s is still a node", leaving.IP)
-			}
+		gone[leaving.IP] = true
+	}
+	for _, host := range w.receivers() {
+		delete(gone, host.IP)
+	}
+	for _, node := range live.Nodes {
+		if gone[node.IP] {
+			return fmt.Errorf("%s is still a node", node.IP)
 		}
 	}
 	return nil

@@ -222,6 +222,12 @@ func ofAnotherCluster(_ *world, m *machine) {
 // behind is a worker that has missed every master but the first.
 func behind(_ *world, m *machine) { m.balancer = m.balancer[:min(1, len(m.balancer))] }
 
+// skippedEarlier is such a worker that the record knows to be behind.
+func skippedEarlier(w *world, m *machine) {
+	behind(w, m)
+	w.record.Behind = map[netip.Addr][]netip.Addr{m.ip: m.balancer}
+}
+
 // The rest are where a run was cut off.
 
 func bootstrapped(_ *world, m *machine) {

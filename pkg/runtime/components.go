@@ -59,7 +59,7 @@ func (k *Kubeadm) proxyConfig() ([]byte, error) {
 	if err := yaml.Unmarshal(k.Cluster.Kubeadm.KubeProxy, &user); err != nil {
 		return nil, err
 	}
-	excluded := append(user.IPVS.ExcludeCIDRs, netip.PrefixFrom(k.Cluster.VIP, k.Cluster.VIP.BitLen()).String())
+	excluded := slices.Concat(user.IPVS.ExcludeCIDRs, []string{netip.PrefixFrom(k.Cluster.VIP, k.Cluster.VIP.BitLen()).String()})
 	list, err := json.Marshal(slices.Compact(slices.Sorted(slices.Values(excluded))))
 	if err != nil {
 		return nil, err

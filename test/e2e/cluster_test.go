@@ -74,9 +74,14 @@ func imageStore(t *testing.T) string {
 // startHosts boots blank hosts.
 func startHosts(t *testing.T, clusterfile string, spares ...int) cluster {
 	t.Helper()
+	return startWithVMs(t, clusterfile, nil, spares...)
+}
+
+func startWithVMs(t *testing.T, clusterfile string, vms []int, spares ...int) cluster {
+	t.Helper()
 	labtest.RequireRoot(t)
 	store := imageStore(t)
-	c := cluster{labtest.Start(t, clusterfile, ips(spares...)...), t}
+	c := cluster{labtest.StartWithVMs(t, clusterfile, ips(vms...), ips(spares...)...), t}
 	c.linkStore(c.Home, store)
 	return c
 }
