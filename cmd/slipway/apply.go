@@ -16,8 +16,8 @@ func newApplyCommand() *cobra.Command {
 		Long:  "Create, grow, shrink or repair the cluster that a Clusterfile describes. If a run is interrupted, run it again.",
 		Args:  cobra.NoArgs,
 	}
-	file, flags := addFileFlag(cmd), addChangeFlags(cmd)
-	flags.addBudgetFlag()
+	flags := addChangeFlags(cmd)
+	file := flags.addFileFlags()
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if *dryRun {
@@ -30,8 +30,8 @@ func newApplyCommand() *cobra.Command {
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plan", Short: "Show what apply would change, and change nothing", Args: cobra.NoArgs}
-	file, flags := addFileFlag(cmd), addPlanFlags(cmd)
-	flags.addBudgetFlag()
+	flags := addPlanFlags(cmd)
+	file := flags.addFileFlags()
 	cmd.RunE = func(*cobra.Command, []string) error { return flags.show(withFile(*file, processor.Preview)) }
 	return cmd
 }

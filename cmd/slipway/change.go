@@ -22,10 +22,10 @@ type planCall func(context.Context, processor.Options) (*processor.Plan, error)
 
 // changeFlags are those of every verb that plans a change.
 type changeFlags struct {
-	cmd                *cobra.Command
-	format             *outputFormat
-	options            func() processor.Options
-	yes, ignoreBudgets bool
+	cmd                            *cobra.Command
+	format                         *outputFormat
+	options                        func() processor.Options
+	yes, ignoreBudgets, replaceAll bool
 }
 
 // result is the last line of a change's JSON output.
@@ -54,11 +54,21 @@ func (f *changeFlags) addBudgetFlag() {
 	f.cmd.Flags().BoolVar(&f.ignoreBudgets, "ignore-disruption-budgets", false, "let a drain delete pods that a disruption budget protects")
 }
 
+func (f *changeFlags) addFileFlags() *string {
+	f.addBudgetFlag()
+	f.cmd.Flags().BoolVar(&f.replaceAll, "replace-all-hosts", false, "let a file that lists none of a cluster's hosts replace them all")
+	return addFileFlag(f.cmd)
+}
+
+func (f *changeFlags) optionsWith(events func(processor.Event)) processor.Options {
+	options := f.options()
+	options.IgnoreDisruptionBudgets, options.ReplaceAllHosts, options.Events = f.ignoreBudgets, f.replaceAll, events
+	return options
+}
+
 // show prints a plan, and fails if it holds a refusal.
 func (f *changeFlags) show(preview planCall) error {
-	options := f.options()
-	options.IgnoreDisruptionBudgets, options.Events = f.ignoreBudgets, render.Notes(f.cmd.ErrOrStderr())
-	plan, err := preview(f.cmd.Context(), options)
+	plan, err := preview(f.cmd.Context(), f.optionsWith(render.Notes(f.cmd.ErrOrStderr())))
 	if err != nil {
 		return err
 	}
@@ -74,8 +84,7 @@ func (f *changeFlags) show(preview planCall) error {
 func (f *changeFlags) run(change planCall) error {
 	ctx, start := f.cmd.Context(), time.Now()
 	progress := f.progress()
-	options := f.options()
-	options.IgnoreDisruptionBudgets, options.Events = f.ignoreBudgets, progress.Show
+	options := f.optionsWith(progress.Show)
 	options.Confirm = func(plan *processor.Plan) bool { return f.yes || f.ask(ctx, plan) }
 	plan, err := change(ctx, options)
 	progress.Close()

@@ -34,6 +34,8 @@ type Live struct {
 	EtcdErr error
 	// Now is the masters' time when the Nodes were read.
 	Now time.Time
+	// Renewing are nodes that were seen to renew their Lease, whatever time they wrote in it.
+	Renewing map[string]bool
 }
 
 // Member is an etcd member, which is healthy if it answers and follows a leader.
@@ -56,7 +58,9 @@ func CountVoters(members []Member) (voters, healthy int) {
 }
 
 // Silent reports whether a node's Lease has run out.
-func (l *Live) Silent(node kube.Node) bool { return l.Now.Sub(node.Heartbeat) > leaseDuration }
+func (l *Live) Silent(node kube.Node) bool {
+	return !l.Renewing[node.Name] && l.Now.Sub(node.Heartbeat) > leaseDuration
+}
 
 // Access is how to reach a cluster's API and etcd through its masters.
 type Access struct {

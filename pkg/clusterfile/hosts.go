@@ -38,7 +38,7 @@ func (p *parser) readHosts(groups []hostGroup, line int) {
 	case masters == 0:
 		p.Errorf(line, "no master: spec.hosts needs at least one address with the role master")
 	case masters%2 == 0:
-		p.Warnf(line, "%d masters survive no more failures than %d; use an odd number", masters, masters-1)
+		p.Warnf(line, "%d masters survive no more failures than %d; use an odd number, not an even one", masters, masters-1)
 	}
 }
 

@@ -71,6 +71,9 @@ func (s *session) makePlan(ctx context.Context, desire desire) (*work, error) {
 		return &work{}, err
 	}
 	w := s.decide()
+	if !s.ReplaceAllHosts {
+		s.checkSameCluster(w.plan)
+	}
 	if err := s.checkPayload(ctx, w); err != nil {
 		return &work{}, err
 	}

@@ -27,6 +27,17 @@ func (s *session) know(specs ...clusterfile.Host) []*checker.Host {
 	return hosts
 }
 
+// forgetBystanders drops the hosts that the search for the record only passed by.
+func (s *session) forgetBystanders() {
+	desired, recorded := rolesIn(s.desired), rolesIn(s.recorded)
+	for ip, host := range s.hosts {
+		if desired[ip] == "" && recorded[ip] == "" && (s.record == nil || !host.BelongsTo(s.record.ID)) {
+			delete(s.hosts, ip)
+			s.bystanders = append(s.bystanders, host)
+		}
+	}
+}
+
 // recall is know for hosts from a record, whose logins lack the secrets that were given inline.
 func (s *session) recall(specs ...clusterfile.Host) []*checker.Host {
 	remembered := map[netip.Addr]clusterfile.SSH{}

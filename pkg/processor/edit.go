@@ -98,7 +98,13 @@ func (s *session) addHosts(ctx context.Context, selected []clusterfile.Host) err
 			}
 			continue
 		}
-		host.SSH = s.desired.SSH.OverriddenBy(s.Login).OverriddenBy(host.SSH)
+		login := s.desired.SSH
+		known := s.hosts[host.IP]
+		if known != nil {
+			// The file that found the cluster may list the host. Its login counts, and the selector's role.
+			login, known.Role = known.SSH, host.Role
+		}
+		host.SSH = login.OverriddenBy(s.Login).OverriddenBy(host.SSH)
 		if err := s.checkLogins([]clusterfile.Host{host}); err != nil {
 			return err
 		}

@@ -105,21 +105,22 @@ func (d *departures) leave(ctx context.Context, t *task) error {
 	if err != nil {
 		return err
 	}
+	api, err := r.access.API(via)
+	if err != nil {
+		return err
+	}
+	if len(d.drained) == 0 {
+		if err := d.admitPodsOnMasters(ctx, api); err != nil {
+			return err
+		}
+	}
 	if d.byIP[t.host.IP].role == clusterfile.Master {
 		survivors := slices.DeleteFunc(r.connected(r.steady()), func(master *checker.Host) bool { return master == via })
 		if err := r.runtime().RemoveMaster(ctx, t.host, append([]*checker.Host{via}, survivors...)); err != nil {
 			return err
 		}
 	}
-	return r.deleteNode(ctx, t.host, via)
-}
-
-func (s *session) deleteNode(ctx context.Context, host, via *checker.Host) error {
-	api, err := s.access.API(via)
-	if err != nil {
-		return err
-	}
-	return s.waitLimit().For(ctx, "its Node to be deleted", func(ctx context.Context) error { return api.DeleteNodes(ctx, host.IP) })
+	return r.waitLimit().For(ctx, "its Node to be deleted", func(ctx context.Context) error { return api.DeleteNodes(ctx, t.host.IP) })
 }
 
 // undo reads the host again, as it may be about to join afresh.

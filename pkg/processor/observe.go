@@ -3,8 +3,10 @@ package processor
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
@@ -25,6 +27,7 @@ var (
 
 // observe completes the situation once the record has been looked for and s.desired is set.
 func (s *session) observe(ctx context.Context) error {
+	s.forgetBystanders()
 	s.know(s.desired.Hosts...)
 	if s.record != nil {
 		s.recall(s.recorded.Hosts...)
@@ -94,14 +97,18 @@ func roleOf(node kube.Node) clusterfile.Role {
 	return clusterfile.Node
 }
 
-// awaitLeases tells a host that has just been powered off from one that only SSH cannot reach:
-// it waits until the Lease of each such host that is to be removed has run out or been renewed.
+// awaitLeases waits while the Lease of a host that is to leave disagrees with what SSH shows. A host
+// that has just gone off has a fresh one; a live host has a stale one after an outage, or with a slow clock.
 func (s *session) awaitLeases(ctx context.Context) {
-	undecided := func() map[netip.Addr]time.Time {
-		heartbeats := map[netip.Addr]time.Time{}
+	undecided := func() map[string]time.Time {
+		heartbeats := map[string]time.Time{}
 		for _, seat := range s.seats() {
-			if seat.wanted == nil && s.inScope(seat.IP) && errors.Is(seat.Err, ssh.ErrUnreachable) && seat.node != nil && !s.live.Silent(*seat.node) {
-				heartbeats[seat.IP] = seat.node.Heartbeat
+			leaves := s.inScope(seat.IP) && (seat.wanted == nil || seat.currentRole() != seat.Role) && seat.Stage() != protocol.Leaving
+			if !leaves || seat.node == nil || s.live.Renewing[seat.node.Name] || (seat.Stage() == "" && !errors.Is(seat.Err, ssh.ErrUnreachable)) {
+				continue
+			}
+			if running := seat.Facts != nil && slices.Contains(seat.Facts.ActiveUnits, protocol.KubeletUnit); running == s.live.Silent(*seat.node) {
+				heartbeats[seat.node.Name] = seat.node.Heartbeat
 			}
 		}
 		return heartbeats
@@ -110,15 +117,19 @@ func (s *session) awaitLeases(ctx context.Context) {
 	if len(first) == 0 {
 		return
 	}
-	s.note("waiting up to %s to see whether the hosts that do not answer are dead", leaseWait.Duration)
+	s.note("waiting up to %s to see whether these nodes still report: %s", leaseWait.Duration, strings.Join(slices.Sorted(maps.Keys(first)), ", "))
+	s.live.Renewing = map[string]bool{}
 	_ = leaseWait.For(ctx, "Leases", func(ctx context.Context) error {
 		if err := s.access.RefreshNodes(ctx, s.hosts[s.live.Serving[0]], s.live); err != nil {
 			return err
 		}
-		for ip, heartbeat := range undecided() {
-			if heartbeat.Equal(first[ip]) {
-				return errors.New("undecided")
+		for _, node := range s.live.Nodes {
+			if before, watched := first[node.Name]; watched && !node.Heartbeat.Equal(before) {
+				s.live.Renewing[node.Name] = true
 			}
+		}
+		if len(undecided()) > 0 {
+			return errors.New("undecided")
 		}
 		return nil
 	})
@@ -142,6 +153,9 @@ func (s *session) findDamage() {
 func (s *session) addWorkloads(ctx context.Context, w *work) error {
 	for _, departure := range w.departures() {
 		if !departure.drain {
+			if departure.node != "" && departure.BelongsTo(s.record.ID) && departure.Stage() == protocol.Joined {
+				w.plan.warn("%s cannot be drained, as its kubelet does not report: its pods are stopped without eviction", departure.IP)
+			}
 			continue
 		}
 		api, err := s.access.API(s.hosts[s.live.Serving[0]])

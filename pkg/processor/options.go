@@ -34,6 +34,8 @@ type Options struct {
 	Login clusterfile.SSH
 	// IgnoreDisruptionBudgets lets a drain delete the pods that a budget protects.
 	IgnoreDisruptionBudgets bool
+	// ReplaceAllHosts lets Apply move a cluster to a Clusterfile that lists none of its hosts.
+	ReplaceAllHosts bool
 
 	// ConnectTimeout is for reaching a host and logging in.
 	ConnectTimeout time.Duration

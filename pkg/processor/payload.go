@@ -77,7 +77,14 @@ func (p *payload) unavailable(arch string, cause error) error {
 func (s *session) checkPayload(ctx context.Context, w *work) error {
 	p := &s.payload
 	if s.record == nil && p.upstreamErr != nil {
-		return p.unavailable("", p.upstreamErr)
+		// A running cluster has its own copy, so a master that could not be read may be the real cause.
+		err := p.unavailable("", p.upstreamErr)
+		for _, host := range s.sortedHosts() {
+			if host.Role == clusterfile.Master && host.Err != nil {
+				err = fmt.Errorf("%w\nIf the cluster exists, its masters have the image, but %s could not be read: %s", err, host.IP, host.Err.Error())
+			}
+		}
+		return err
 	}
 	for _, host := range w.receivers() {
 		if host.Facts == nil || len(w.plan.Refusals) > 0 {
@@ -109,7 +116,7 @@ func (s *session) canSupply(arch string) bool {
 	}
 	stored, err := s.payload.store.Kubernetes(s.payload.version, arch)
 	return (err == nil && stored.Digest == s.record.Image(arch).Digest) || slices.ContainsFunc(s.masters(), func(master *checker.Host) bool {
-		return master.Facts.Arch == arch && master.Stage() == protocol.Joined
+		return !slices.ContainsFunc(s.record.Image(arch).Layers, func(layer image.Layer) bool { return !slices.Contains(master.Facts.Record.Layers, layer.Digest) })
 	})
 }
 

@@ -53,7 +53,7 @@ func (s *situation) checkQuorum(w *work) *checker.Finding {
 	}
 	// A Clusterfile has this warning from its parser.
 	if changed && s.only != nil && len(v)%2 == 0 {
-		w.plan.warn("%d masters survive no more failures than %d; use an odd number", len(v), len(v)-1)
+		w.plan.warn("%d masters survive no more failures than %d; use an odd number, not an even one", len(v), len(v)-1)
 	}
 	if down := v.down(); len(down) > 0 {
 		w.plan.warn("etcd is down on %s", addressList(down))

@@ -97,3 +97,15 @@ func (s *situation) checkEdits(plan *Plan) {
 		plan.NeedsConfirmation = true
 	}
 }
+
+// checkSameCluster catches a file that is meant for a new cluster, but has the name of one that the home knows.
+func (s *situation) checkSameCluster(plan *Plan) {
+	recorded := rolesIn(s.recorded)
+	if s.record == nil || s.only != nil || slices.ContainsFunc(s.desired.Hosts, func(host clusterfile.Host) bool { return recorded[host.IP] != "" }) {
+		return
+	}
+	plan.refuse(checker.Finding{
+		Check: "name-taken", Problem: fmt.Sprintf("already runs on %s, and the file lists none of its hosts", addressList(desiredMasters(s.recorded))),
+		Remedy: "for a second cluster, change metadata.name; to move this one and wipe its present hosts, use --replace-all-hosts",
+	})
+}

@@ -66,7 +66,7 @@ func (r *recovery) observe(ctx context.Context) error {
 	for _, host := range r.sortedHosts() {
 		switch {
 		case !host.BelongsTo(r.record.ID) || host == r.survivor:
-		case host.Role == clusterfile.Master && slices.Contains(host.Facts.ActiveUnits, protocol.ContainerdUnit):
+		case host.Role == clusterfile.Master:
 			r.reachable = append(r.reachable, host)
 		case host.Role == clusterfile.Node && host.Stage() == protocol.Joined && host.Facts.Record.Role == string(host.Role):
 			r.workers = append(r.workers, host)

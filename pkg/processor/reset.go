@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
+	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/bootstrap"
@@ -15,10 +17,11 @@ import (
 // It cleans all the hosts that it can reach, and fails if there were others.
 func Reset(ctx context.Context, target Target, options Options) (plan *Plan, err error) {
 	err = inSession(ctx, "reset", toChange, target, options, func(ctx context.Context, s *session) error {
-		if err := s.check(ctx, s.observeForReset); err != nil {
+		r := &reset{session: s}
+		if err := s.check(ctx, r.observe); err != nil {
 			return err
 		}
-		r := s.planReset()
+		r.decide()
 		plan = r.plan
 		plan.Steps = append(plan.Steps, r.pipeline().names()...)
 		if err := s.approve(plan); err != nil {
@@ -27,8 +30,7 @@ func Reset(ctx context.Context, target Target, options Options) (plan *Plan, err
 		if err := errors.Join(append(r.notCleaned, r.pipeline().run(ctx, s.emit))...); err != nil {
 			return err
 		}
-		// The home may remember another cluster of this name, which this was not about.
-		if s.record != nil && s.remembered != nil && s.record.ID != s.rememberedID {
+		if r.keepsHome || (s.record != nil && s.remembered != nil && s.record.ID != s.rememberedID) {
 			return nil
 		}
 		return s.home.Forget(s.target.Name)
@@ -36,9 +38,17 @@ func Reset(ctx context.Context, target Target, options Options) (plan *Plan, err
 	return plan, err
 }
 
-func (s *session) observeForReset(ctx context.Context) error {
-	if err := s.findRecord(ctx); err != nil {
+func (r *reset) observe(ctx context.Context) error {
+	s := r.session
+	find := s.findRecord
+	if s.target.Cluster == nil && (s.remembered == nil || s.target.Master.IsValid()) {
+		find = s.requireRecord // nothing else says which hosts are meant
+	}
+	if err := find(ctx); err != nil {
 		return err
+	}
+	if s.desired = s.target.Cluster; s.desired != nil {
+		r.spareOtherClusters()
 	}
 	switch {
 	case s.record != nil:
@@ -46,13 +56,27 @@ func (s *session) observeForReset(ctx context.Context) error {
 	case s.remembered != nil:
 		s.recall(s.remembered.Hosts...)
 	}
-	if err := s.contact(ctx, s.sortedHosts(), false); err != nil {
+	if err := s.contact(ctx, s.sortedHosts(), false); err != nil || s.desired == nil {
 		return err
 	}
-	if s.desired = s.target.Cluster; s.desired == nil {
-		return nil
-	}
 	return s.checkClusterNames()
+}
+
+// spareOtherClusters holds a Clusterfile to the cluster that has one of its masters. Names repeat,
+// so the home or one mistyped worker may have led to another.
+func (r *reset) spareOtherClusters() {
+	s := r.session
+	hasMaster := func(cluster *clusterfile.Cluster) bool {
+		roles := rolesIn(cluster)
+		return slices.ContainsFunc(desiredMasters(s.desired), func(ip netip.Addr) bool { return roles[ip] == clusterfile.Master })
+	}
+	if s.record != nil && !hasMaster(s.recorded) {
+		r.spared, s.record, s.recorded = s.record.ID, nil, nil
+	}
+	if s.remembered != nil && (s.rememberedID == r.spared || (s.record == nil && !hasMaster(s.remembered))) {
+		r.keepsHome, s.remembered, s.rememberedID = true, nil, ""
+	}
+	s.forgetBystanders()
 }
 
 type reset struct {
@@ -60,10 +84,14 @@ type reset struct {
 	plan             *Plan
 	masters, workers []*checker.Host
 	notCleaned       []error
+	// spared is the id of another cluster of this name, and keepsHome is set if the home remembers such a one.
+	spared    string
+	keepsHome bool
 }
 
-func (s *session) planReset() reset {
-	r, listed := reset{session: s, plan: newPlan(s.target.Name)}, rolesIn(s.desired)
+func (r *reset) decide() {
+	s, listed := r.session, rolesIn(r.session.desired)
+	r.plan = newPlan(s.target.Name)
 	for _, host := range s.sortedHosts() {
 		switch {
 		case host.Err != nil:
@@ -72,7 +100,7 @@ func (s *session) planReset() reset {
 			r.notCleaned = append(r.notCleaned, fmt.Errorf("%s was not cleaned: %s; %s", host.IP, finding.Problem, finding.Remedy))
 		case host.Stage() == "":
 			r.workers = append(r.workers, host) // only what a killed run may have left before its claim
-		case !s.resets(host, listed[host.IP] != ""):
+		case host.BelongsTo(r.spared), !s.resets(host, listed[host.IP] != ""):
 			r.plan.warn("%s belongs to another cluster, and is left alone", host.IP)
 		default:
 			host.Role = clusterfile.Role(host.Facts.Record.Role)
@@ -85,7 +113,6 @@ func (s *session) planReset() reset {
 		}
 	}
 	r.plan.NeedsConfirmation = len(r.plan.Changes) > 0
-	return r
 }
 
 // resets goes by the cluster's id where that is known. With the masters gone, a Clusterfile's word is taken.
@@ -98,7 +125,7 @@ func (s *session) resets(host *checker.Host, listed bool) bool {
 }
 
 // pipeline takes the masters last, as their record is how another run finds the workers.
-func (r reset) pipeline() pipeline {
+func (r *reset) pipeline() pipeline {
 	undo := func(ctx context.Context, t *task) error { return bootstrap.Undo(ctx, t.host) }
 	var (
 		announce = once("preprocess", r.announce).when(r.session.record != nil)
@@ -109,9 +136,9 @@ func (r reset) pipeline() pipeline {
 }
 
 // announce keeps an apply from taking a half-destroyed cluster for a damaged one.
-func (r reset) announce(ctx context.Context, _ *task) error {
+func (r *reset) announce(ctx context.Context, _ *task) error {
 	s := r.session
-	if s.remembered == nil {
+	if s.remembered == nil && !r.keepsHome {
 		remembered := *s.recorded
 		remembered.Hosts = nil
 		for _, host := range s.recall(s.recorded.Hosts...) {

@@ -98,7 +98,9 @@ func (p ScaleProcessor) recordIntent(ctx context.Context, t *task) error {
 	if err := s.listHosts(s.involved(p.work)); err != nil {
 		return err
 	}
-	s.record.Edits = s.edits()
+	if !p.work.partial {
+		s.record.Edits = s.edits()
+	}
 	if p.changesMasters() {
 		s.record.Balanced = nil
 		s.noteWorkersBehind(p.work.stages[0].before)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/sirupsen/logrus"
 
 	"github.com/slipway-k8s/slipway/internal/fault"
@@ -41,6 +42,8 @@ type session struct {
 	// lock is nil in a call that only reads.
 	lock   *lock.Cluster
 	locked map[netip.Addr]bool
+	// bystanders stay connected to the end, as closing one may look like a lost lock.
+	bystanders []*checker.Host
 
 	// remembered is the home's copy of the cluster, with the secrets that were given inline.
 	remembered   *clusterfile.Cluster
@@ -65,6 +68,8 @@ func inSession(ctx context.Context, verb string, intent intent, target Target, o
 		return err
 	}
 	defer s.close()
+	// client-go would print each request that is cancelled because another master answered first.
+	ctx = logr.NewContext(ctx, logr.Discard())
 	if intent == toChange {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
@@ -120,7 +125,7 @@ func openSession(verb string, target Target, options Options) (*session, error) 
 }
 
 func (s *session) close() {
-	for _, host := range s.hosts {
+	for _, host := range append(s.sortedHosts(), s.bystanders...) {
 		if host.Conn != nil {
 			host.Conn.Close()
 		}

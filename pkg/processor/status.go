@@ -46,6 +46,7 @@ func ReadStatus(ctx context.Context, target Target, options Options) (status *St
 			return err
 		}
 		s.desired = s.recorded
+		s.forgetBystanders()
 		s.recall(s.recorded.Hosts...)
 		if err := s.openAccess(ctx); err != nil {
 			return err

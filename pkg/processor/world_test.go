@@ -225,7 +225,7 @@ func behind(_ *world, m *machine) { m.balancer = m.balancer[:min(1, len(m.balanc
 // skippedEarlier is such a worker that the record knows to be behind.
 func skippedEarlier(w *world, m *machine) {
 	behind(w, m)
-	w.record.Behind = map[netip.Addr][]netip.Addr{m.ip: m.balancer}
+	w.record.Behind = map[netip.Addr][]netip.Addr{address(m.n): m.balancer}
 }
 
 // The rest are where a run was cut off.

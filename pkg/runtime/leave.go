@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 )
@@ -19,7 +20,7 @@ var apiComponents = []string{"kube-apiserver", "kube-controller-manager", "kube-
 func (k *Kubeadm) RemoveMaster(ctx context.Context, master *checker.Host, survivors []*checker.Host) error {
 	// Stopping while its etcd still works lets the API server take itself out of the kubernetes Service.
 	if master.BelongsTo(k.Record.ID) {
-		if err := removeManifests(ctx, master, apiComponents...); err != nil {
+		if err := k.stop(ctx, master, apiComponents...); err != nil {
 			return err
 		}
 		if err := k.awaitWithdrawal(ctx, master, survivors[0]); err != nil {
@@ -94,15 +95,23 @@ func removeManifests(ctx context.Context, master *checker.Host, components ...st
 
 // stop returns once the components have exited. It does not count on the kubelet, which may be down.
 func (k *Kubeadm) stop(ctx context.Context, master *checker.Host, components ...string) error {
-	if err := removeManifests(ctx, master, components...); err != nil {
+	if err := removeManifests(ctx, master, components...); err != nil || master.Facts.Record.ServiceDigest(protocol.ContainerdUnit) == "" {
+		return err
+	}
+	// Containers outlive containerd.
+	if err := change(ctx, master, "systemctl", "start", protocol.ContainerdUnit); err != nil {
 		return err
 	}
 	return k.Wait.For(ctx, "the control plane to stop", func(ctx context.Context) error {
 		latest, err := latestContainers(ctx, master)
+		var running []string
 		for _, name := range components {
 			if container, found := latest[name]; found && container.State == "CONTAINER_RUNNING" {
-				return cmp.Or(change(ctx, master, "crictl", "stop", "--timeout=5", container.ID), fmt.Errorf("%s is running", name))
+				running = append(running, container.ID)
 			}
+		}
+		if len(running) > 0 {
+			return cmp.Or(change(ctx, master, append([]string{"crictl", "stop", "--timeout=2"}, running...)...), errors.New("it is still running"))
 		}
 		return err
 	})

@@ -74,4 +74,15 @@ func TestDeadHostsAndLostQuorum(t *testing.T) {
 		c.Sh(ip(12), "kubectl get configmap precious")
 		c.wantEmptyPlan()
 	})
+	c.step("a master whose kubelet has stopped is removed, and dead workers leave their pods to the last master", func(c cluster) {
+		c.Sh(ip(12), "systemctl stop kubelet")
+		for _, worker := range []int{11, 14, 21} {
+			c.Stop(ip(worker))
+		}
+		desire([]int{13})
+		c.wantText(c.apply("--yes").Must().Stderr, ip(12)+" cannot be drained")
+		c.wantMembers([]int{13}, nil)
+		c.create(13, webServer("web", 1, ""))
+		c.awaitRollout(13, "web")
+	})
 }

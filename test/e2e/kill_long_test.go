@@ -56,7 +56,9 @@ func TestKilledCreateConverges(t *testing.T) {
 			if i%2 == 1 {
 				// Until a master has the image, a home with no way upstream must bring it.
 				resumer = c.fromEmptyHome()
-				c.linkStore(resumer.Home, imageStore(c.t))
+				if i < slices.Index(moments, moment{step: "bootstrap", host: ip(11)}) || at.step == "" {
+					c.linkStore(resumer.Home, imageStore(c.t))
+				}
 			}
 			c.killAndRepeat(at, resumer, apply...)
 			c.wantMembers(masters, workers)

@@ -93,11 +93,21 @@ func rejectsBadSelections(c cluster) {
 	c.wantText(c.Slipway("delete", "-c", c.Name, "--nodes", ip(21)).MustExit(3).Stderr, "not confirmed")
 	c.wantText(c.Slipway("recover", "-c", c.Name, "--from", ip(11), "--yes").MustExit(3).Stderr, "has its quorum")
 
-	renamed := filepath.Join(c.t.TempDir(), "Clusterfile")
-	if err := os.WriteFile(renamed, []byte(clusterfileFor("another", []int{11}, []int{21}, "")), 0o600); err != nil {
-		c.t.Fatal(err)
+	c.WriteClusterfile(clusterfileFor("another", []int{11}, []int{21}, ""))
+	c.wantText(c.apply("--yes").MustExit(2).Stderr, `belongs to cluster "`+c.Name)
+	c.Slipway("reset", "--from", ip(21), "-p", password, "--yes").MustExit(2)
+
+	// A second cluster's file that has the same name, and then also one of this cluster's workers.
+	c.WriteClusterfile(clusterfileFor(c.Name, []int{12}, nil, userSettings))
+	c.wantText(c.apply("--yes").MustExit(3).Stderr, "name-taken")
+	c.Slipway("reset", "-f", c.Clusterfile, "--yes").Must()
+	c.WriteClusterfile(clusterfileFor(c.Name, []int{12}, []int{21}, ""))
+	c.wantText(c.Slipway("reset", "-f", c.Clusterfile, "--yes").Must().Stderr, ip(21)+" belongs to another cluster")
+
+	c.WriteClusterfile(clusterfileFor(c.Name, []int{11}, []int{21}, userSettings))
+	if status := c.status(); !status.Healthy {
+		c.t.Fatalf("status: %+v", status)
 	}
-	c.wantText(c.Slipway("apply", "-f", renamed, "--yes").MustExit(2).Stderr, `belongs to cluster "`+c.Name)
 	c.wantEmptyPlan()
 }
 
