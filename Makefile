@@ -41,7 +41,9 @@ lint:
 	go build ./...
 	go vet -tags long ./...
 	golangci-lint run
-	cd hack/lab-image/tools && CGO_ENABLED=0 golangci-lint run --config ../../../.golangci.yml
+	@# With the flags of hack/lab-image/build.sh, so that etcd and CoreDNS are compiled only once.
+	cd hack/lab-image/tools && CGO_ENABLED=0 GOFLAGS='-trimpath -buildvcs=false -gcflags=all=-dwarf=false' \
+		golangci-lint run --config ../../../.golangci.yml
 
 dist: agents
 	hack/dist.sh $(VERSION) "$(PLATFORMS)" $(RELEASE)

@@ -234,6 +234,6 @@ func (c cluster) footprint(host int) string {
 		find /etc /opt /root /usr/local /usr/libexec /var/lib /var/log -xdev -path /var/lib/systemd -prune -o -path /var/lib/dpkg -prune -o -path /root/.kube/cache -prune -o -path /var/log/journal -prune -o -print | grep -vx /root/.kube | sort
 		ls /run | grep -E 'slipway|containerd'
 		cat /etc/hosts /proc/sys/net/ipv4/ip_forward
-		ip -br link | cut -d' ' -f1; ip route; nft list tables | grep -vE ' (filter|mangle|nat)$'; iptables-save | grep -E 'KUBE|CNI'
+		ip -br link | sed 's|[@ ].*||'; ip route; nft list tables | grep -vE ' (filter|mangle|nat)$'; iptables-save | grep -E 'KUBE|CNI'
 		grep -E 'kubelet|containerd|netns' /proc/mounts; ps -eo comm | grep -E 'kube|containerd|etcd|pause|slipway|httpd|coredns'; true`)
 }
