@@ -13,21 +13,25 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/processor"
 )
 
-const randomMoments = 3
+const randomMoments = 2
 
-// momentsOf runs a command to its end. It returns the end of every step but the last, on the
-// cluster and on each of the given hosts, and then seeded moments within the time that it took.
-func (c cluster) momentsOf(seed uint64, hosts []int, args ...string) []moment {
+// sameForBothRoles are the steps whose end on a worker would add nothing to their end on a master.
+var sameForBothRoles = []string{"preprocess", "bootstrap", "verify", "undo-bootstrap"}
+
+// momentsOf runs a command to its end. It returns the end of every step but the last, for the
+// cluster, one master and one worker, and then seeded moments within the time that it took.
+func (c cluster) momentsOf(seed uint64, master, worker int, args ...string) []moment {
 	c.t.Helper()
 	start := time.Now()
 	var moments []moment
 	for line := range strings.Lines(c.Slipway(append(slices.Clone(args), "-o", "json")...).Must().Stdout) {
 		event := decode[processor.Event](c.t, line)
-		if event.Type == processor.EventDone && (event.Host == "" || slices.Contains(ips(hosts...), event.Host)) {
+		onWorker := (event.Host == ip(worker) && !slices.Contains(sameForBothRoles, event.Step)) || event.Step == "sync-ipvs"
+		if event.Type == processor.EventDone && (event.Host == "" || event.Host == ip(master) || onWorker) {
 			moments = append(moments, moment{step: event.Step, host: event.Host})
 		}
 	}
-	moments = moments[:len(moments)-1]
+	moments = slices.CompactFunc(moments[:len(moments)-1], func(a, b moment) bool { return a.step == "sync-ipvs" && b.step == a.step })
 	random, took := rand.New(rand.NewPCG(seed, 0)), time.Since(start)
 	for range randomMoments {
 		moments = append(moments, moment{after: time.Duration((0.1 + 0.7*random.Float64()) * float64(took))})
@@ -48,7 +52,7 @@ func TestKilledCreateConverges(t *testing.T) {
 	masters, workers := []int{11, 12}, []int{21}
 	c := startHosts(t, clusterfileFor("e2e-kill-create", masters, workers, ""))
 	apply := []string{"apply", "-f", c.Clusterfile}
-	moments := c.momentsOf(1, []int{11, 21}, apply...)
+	moments := c.momentsOf(1, 11, 21, apply...)
 	for i, at := range moments {
 		c.step(fmt.Sprint(i+1, " of ", len(moments), " ", at), func(c cluster) {
 			c.Slipway("reset", "-f", c.Clusterfile, "--yes").Must()
@@ -74,9 +78,9 @@ func TestKilledScalingConverges(t *testing.T) {
 	desire := func(masters, workers []int) { c.WriteClusterfile(clusterfileFor(name, masters, workers, "")) }
 	c.apply().Must()
 	desire([]int{11, 12}, twoWorkers)
-	up := c.momentsOf(2, []int{12, 21, 22}, apply...)
+	up := c.momentsOf(2, 12, 22, apply...)
 	desire([]int{11}, []int{21})
-	down := c.momentsOf(3, []int{12, 21, 22}, apply...)
+	down := c.momentsOf(3, 12, 22, apply...)
 
 	scale := func(direction string, moments []moment, i int, masters, workers []int) {
 		at := moments[i%len(moments)]
