@@ -109,6 +109,10 @@ func (h host) prepareBoot() (order bootOrder, err error) {
 
 func (h host) startInit(cmd *exec.Cmd) error {
 	if h.VM {
+		// Whatever files the caller of slipway left open, the supervisor must not hold them.
+		if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+			return err
+		}
 		// QEMU runs in the lab's own network, where its tap device is.
 		cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWPID
 		return h.network.do(cmd.Start)

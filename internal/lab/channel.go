@@ -20,6 +20,9 @@ const (
 	signalRequest = "signal"
 	resizeRequest = "resize"
 	exitRequest   = "exit"
+
+	// clockRequest, outside any channel, is the relay's first word to the guest. It holds a clockMessage.
+	clockRequest = "clock"
 )
 
 // guestCommand is a command to run as root in a VM.
@@ -36,6 +39,8 @@ type signalMessage struct{ Number uint32 }
 
 type exitMessage struct{ Status uint32 }
 
+type clockMessage struct{ UnixNano uint64 }
+
 func newChannelClient(conn net.Conn) (*ssh.Client, error) {
 	client, channels, requests, err := ssh.NewClientConn(conn, "", &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()})
 	if err != nil {
@@ -45,7 +50,7 @@ func newChannelClient(conn net.Conn) (*ssh.Client, error) {
 }
 
 // serveChannels runs serve for each channel that the peer asks for, until conn ends.
-func serveChannels(conn net.Conn, serve func(ssh.NewChannel)) error {
+func serveChannels(conn net.Conn, serve func(ssh.NewChannel), serveRequests func(<-chan *ssh.Request)) error {
 	defer conn.Close()
 	key, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	if err != nil {
@@ -57,7 +62,7 @@ func serveChannels(conn net.Conn, serve func(ssh.NewChannel)) error {
 	if err != nil {
 		return err
 	}
-	go ssh.DiscardRequests(requests)
+	go serveRequests(requests)
 	for channel := range channels {
 		go serve(channel)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-k8s/slipway/internal/fault"
@@ -60,7 +61,20 @@ func Guest(ctx context.Context) error {
 		return err
 	}
 	context.AfterFunc(ctx, func() { port.Close() })
-	return serveChannels(serialPort{port}, serveCommand)
+	return serveChannels(serialPort{port}, serveCommand, setClock)
+}
+
+// setClock improves on the hardware clock, which the kernel reads only to the second.
+func setClock(requests <-chan *ssh.Request) {
+	for request := range requests {
+		var clock clockMessage
+		ok := request.Type == clockRequest && ssh.Unmarshal(request.Payload, &clock) == nil
+		if ok {
+			now := unix.NsecToTimespec(int64(clock.UnixNano))
+			ok = unix.ClockSettime(unix.CLOCK_REALTIME, &now) == nil
+		}
+		_ = request.Reply(ok, nil)
+	}
 }
 
 func configureGuest(ip netip.Addr) error {

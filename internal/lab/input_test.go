@@ -5,6 +5,7 @@ package lab_test
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,6 +21,8 @@ func TestBadInputMakesNoLab(t *testing.T) {
 		"loopback":          append(up, "--spare", "127.0.0.2"),
 		"at most 100 hosts": append(up, "--spare", "10.77.1.0/24"),
 		"--spare":           append(up, "--spare", "nonsense"),
+		"--vm":              append(up, "--vm", "nonsense"),
+		"has the SSH port":  append(up, "--vm", oneIP+":2222"),
 		"cannot name a lab": {"lab", "down", "-c", "../test-lab-input-elsewhere"},
 		"there is no lab":   {"lab", "exec", "-c", l.Name, "--", "true"},
 		"not the IP":        {"lab", "stop", "-c", l.Name, "master0"},
@@ -32,6 +35,28 @@ func TestBadInputMakesNoLab(t *testing.T) {
 		contains(t, labtest.Run(t, l.Outside(up...)).MustExit(2).Stderr, want)
 	}
 	equal(t, "the lab exists", exists(filepath.Join(lab.LabsDir, l.Name)), false)
+}
+
+func TestAVMWithoutItsToolsIsRefused(t *testing.T) {
+	l := labtest.New(t, oneHost("test-lab-tools"))
+	if runtime.GOARCH != "amd64" {
+		t.Skip("VM hosts need amd64")
+	}
+	tools := t.TempDir()
+	up := func() string {
+		return labtest.Run(t, l.WithEnv("PATH="+tools).Outside("lab", "up", "-f", l.Clusterfile, "--vm", oneIP)).MustExit(3).Stderr
+	}
+	contains(t, up(), "install the package qemu-system-x86")
+	must(t, os.WriteFile(filepath.Join(tools, "qemu-system-x86_64"), nil, 0o700))
+	contains(t, up(), "install the package e2fsprogs")
+	equal(t, "the lab exists", exists(filepath.Join(lab.LabsDir, l.Name)), false)
+}
+
+func TestANamespaceHostCannotBecomeAVM(t *testing.T) {
+	l := labtest.Start(t, oneHost("test-lab-kind"))
+	result := labtest.Run(t, l.Outside("lab", "up", "-f", l.Clusterfile, "--vm", oneIP))
+	contains(t, result.MustExit(2).Stderr, oneIP+" is a namespace host")
+	equal(t, "running", isRunning(t, l), true)
 }
 
 func TestOnlyRootIsServed(t *testing.T) {

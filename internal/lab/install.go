@@ -5,14 +5,19 @@ package lab
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"crypto/rsa"
 	_ "embed"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/crypto/ssh"
 )
 
 //go:embed install.sh
@@ -35,12 +40,17 @@ func (h host) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	rsaKey, err := newRSAHostKey()
+	if err != nil {
+		return err
+	}
 	script := installScript
 	if h.VM {
 		// The marker must not outlive, in a power cut, what it stands for.
 		script += "sync\n"
 	}
 	env := []string{
+		"RSA_HOST_KEY=" + rsaKey,
 		"LOGIN=" + h.Account.User,
 		"PORT=" + strconv.Itoa(int(h.Account.Port)),
 		"PASSWORD_HASH=" + h.Account.PasswordHash,
@@ -50,6 +60,19 @@ func (h host) install(ctx context.Context) error {
 		return fmt.Errorf("set up the login: %w", err)
 	}
 	return os.WriteFile(marker, wanted, 0o600)
+}
+
+// newRSAHostKey does here what would take a quarter of an emulated host's first boot.
+func newRSAHostKey() (string, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return "", err
+	}
+	block, err := ssh.MarshalPrivateKey(key, "")
+	if err != nil {
+		return "", err
+	}
+	return string(pem.EncodeToMemory(block)), nil
 }
 
 // run runs argv, whose program's path must be absolute, on the host. It ends if the host does.

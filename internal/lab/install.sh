@@ -5,10 +5,12 @@ umask 022
 exec 9</etc/ssh
 flock 9
 
-for type in ed25519 ecdsa 'rsa -b 2048'; do
-	key=/etc/ssh/ssh_host_${type%% *}_key
+for type in ed25519 ecdsa; do
+	key=/etc/ssh/ssh_host_${type}_key
 	[ -s "$key.pub" ] || { rm -f "$key" && ssh-keygen -q -N '' -f "$key" -t $type; }
 done
+key=/etc/ssh/ssh_host_rsa_key
+[ -s $key.pub ] || { (umask 077 && printf '%s' "$RSA_HOST_KEY" >$key) && ssh-keygen -y -f $key >$key.pub; }
 
 getent passwd | cut -d: -f1 | grep -qxF "$LOGIN" || useradd --badname --create-home --no-user-group "$LOGIN"
 usermod --shell /bin/bash "$LOGIN"

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,7 +61,8 @@ type monitorMessage struct {
 // PID namespace, it takes QEMU with it however it ends.
 func superviseVM(order bootOrder) error {
 	unix.Umask(0o077)
-	if err := errors.Join(os.Chdir(filepath.Dir(order.Disk)), unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)); err != nil {
+	unix.CloseOnExec(3)
+	if err := os.Chdir(filepath.Dir(order.Disk)); err != nil {
 		return err
 	}
 	relay, err := startRelay()

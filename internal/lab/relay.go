@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -41,7 +42,7 @@ func startRelay() (*relay, error) {
 				fmt.Fprintln(os.Stderr, err)
 				return
 			}
-			go func() { _ = serveChannels(caller, r.forward) }()
+			go func() { _ = serveChannels(caller, r.forward, ssh.DiscardRequests) }()
 		}
 	}()
 	return r, nil
@@ -56,7 +57,11 @@ func (r *relay) connect() {
 	}
 	r.port = port
 	go func() {
-		if guest, err := newChannelClient(port); err == nil {
+		guest, err := newChannelClient(port)
+		if err != nil {
+			return
+		}
+		if _, _, err := guest.SendRequest(clockRequest, true, ssh.Marshal(clockMessage{uint64(time.Now().UnixNano())})); err == nil {
 			r.guest.Store(guest)
 		}
 	}()

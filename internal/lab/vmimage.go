@@ -13,12 +13,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"github.com/slipway-k8s/slipway/internal/fault"
 )
 
 const (
-	// The cloud kernel has IPVS, iSCSI and rbd like the generic one, at a quarter of the size.
+	// The cloud kernel has IPVS, iSCSI and rbd like the generic one, and few drivers for real hardware.
 	vmPackages = ",udev,linux-image-cloud-amd64,tiny-initramfs"
 	vmDiskSize = "12G"
 
@@ -98,7 +99,8 @@ func addGuestProgram(disk string) error {
 	cmd := exec.Command("debugfs", "-w", "-f", "-", disk)
 	cmd.Stdin = strings.NewReader("cd " + filepath.Dir(guestProgram) + "\nwrite /proc/self/fd/3 " + filepath.Base(guestProgram) + "\n")
 	cmd.Stderr, cmd.ExtraFiles = &stderr, []*os.File{program}
-	err = cmd.Run()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	err = onSpareThread(cmd.Run)
 	// debugfs exits 0 when a request fails, and says so after a line with its version.
 	if _, complaints, _ := strings.Cut(stderr.String(), "\n"); complaints != "" {
 		return errors.New(strings.TrimSpace(complaints))
