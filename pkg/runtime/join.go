@@ -72,7 +72,7 @@ func (k *Kubeadm) joinEtcd(ctx context.Context, master *checker.Host, peers []*c
 		return k.phases(ctx, master, initConfigPath, "kubelet-start")
 	}
 	// A quorum has just said that this host is no member, so its data is only an earlier attempt's.
-	if err := k.stop(ctx, master, "etcd"); err != nil {
+	if err := stop(ctx, master, "etcd"); err != nil {
 		return err
 	}
 	if err := change(ctx, master, "rm", "-rf", "--one-file-system", path.Join(k.Documents.EtcdDataDir(), "member")); err != nil {

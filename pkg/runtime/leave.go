@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/etcd"
+	"github.com/slipway-k8s/slipway/internal/ssh"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 )
 
@@ -20,7 +20,7 @@ var apiComponents = []string{"kube-apiserver", "kube-controller-manager", "kube-
 func (k *Kubeadm) RemoveMaster(ctx context.Context, master *checker.Host, survivors []*checker.Host) error {
 	// Stopping while its etcd still works lets the API server take itself out of the kubernetes Service.
 	if master.BelongsTo(k.Record.ID) {
-		if err := k.stop(ctx, master, apiComponents...); err != nil {
+		if err := stop(ctx, master, apiComponents...); err != nil {
 			return err
 		}
 		if err := k.awaitWithdrawal(ctx, master, survivors[0]); err != nil {
@@ -85,34 +85,17 @@ func (k *Kubeadm) takeLeadership(ctx context.Context, successor *etcd.Client, le
 	return leader.MoveLeader(ctx, status.ID)
 }
 
-func removeManifests(ctx context.Context, master *checker.Host, components ...string) error {
-	args := []string{"rm", "-f"}
-	for _, component := range components {
-		args = append(args, path.Join(manifestDir, component+".yaml"))
-	}
-	return change(ctx, master, args...)
-}
+// stopComponents stops the kubelet first: it would start them again, as it ignores a removed
+// manifest until it has heard from an API server. Containers outlive containerd, so that is started.
+const stopComponents = `systemctl stop kubelet && systemctl start containerd || exit
+for name; do rm -f "` + manifestDir + `/$name.yaml" || exit; done
+running=$(crictl ps --quiet --label io.kubernetes.pod.namespace=kube-system --name "^($(IFS='|'; echo "$*"))\$") || exit
+[ -z "$running" ] || crictl stop --timeout=5 $running`
 
-// stop returns once the components have exited. It does not count on the kubelet, which may be down.
-func (k *Kubeadm) stop(ctx context.Context, master *checker.Host, components ...string) error {
-	if err := removeManifests(ctx, master, components...); err != nil || master.Facts.Record.ServiceDigest(protocol.ContainerdUnit) == "" {
-		return err
+// stop returns once the components have exited, and leaves the kubelet stopped.
+func stop(ctx context.Context, master *checker.Host, components ...string) error {
+	if master.Facts.Record.ServiceDigest(protocol.KubeletUnit) == "" {
+		return nil // its bootstrap never got that far
 	}
-	// Containers outlive containerd.
-	if err := change(ctx, master, "systemctl", "start", protocol.ContainerdUnit); err != nil {
-		return err
-	}
-	return k.Wait.For(ctx, "the control plane to stop", func(ctx context.Context) error {
-		latest, err := latestContainers(ctx, master)
-		var running []string
-		for _, name := range components {
-			if container, found := latest[name]; found && container.State == "CONTAINER_RUNNING" {
-				running = append(running, container.ID)
-			}
-		}
-		if len(running) > 0 {
-			return cmp.Or(change(ctx, master, append([]string{"crictl", "stop", "--timeout=2"}, running...)...), errors.New("it is still running"))
-		}
-		return err
-	})
+	return change(ctx, master, ssh.Script(stopComponents, components...)...)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
 	"github.com/slipway-k8s/slipway/internal/ssh"
@@ -17,7 +18,7 @@ const copyOnce = `[ -e "$2" ] || { rm -rf "$2.partial" && mkdir -m 700 "$2.parti
 
 // Fence stops a master's control plane for good, and keeps its data.
 func (k *Kubeadm) Fence(ctx context.Context, master *checker.Host) error {
-	return k.stop(ctx, master, slices.Concat(apiComponents, []string{"etcd"})...)
+	return stop(ctx, master, slices.Concat(apiComponents, []string{"etcd"})...)
 }
 
 // Rebuild starts etcd once with --force-new-cluster, which drops the other members, and then as usual.
@@ -31,7 +32,7 @@ func (k *Kubeadm) Rebuild(ctx context.Context, survivor *checker.Host, backupDir
 	if err := k.startAlone(ctx, survivor, kubeadmapi.Arg{Name: "force-new-cluster", Value: "true"}); err != nil {
 		return err
 	}
-	if err := k.stop(ctx, survivor, "etcd"); err != nil {
+	if err := stop(ctx, survivor, "etcd"); err != nil {
 		return err
 	}
 	if err := k.startAlone(ctx, survivor); err != nil {
@@ -47,8 +48,7 @@ func (k *Kubeadm) startAlone(ctx context.Context, master *checker.Host, args ...
 	if err := k.writeEtcd(ctx, master, []state.Peer{{Name: master.Facts.NodeName(), IP: master.IP}}, "existing", args...); err != nil {
 		return err
 	}
-	// A kubelet that saw the same manifest go a moment ago is slow to start it again.
-	if err := change(ctx, master, "systemctl", "restart", "kubelet"); err != nil {
+	if err := change(ctx, master, "systemctl", "start", protocol.KubeletUnit); err != nil {
 		return err
 	}
 	return k.await(ctx, master, "etcd to run alone", k.askEtcd([]*checker.Host{master}, func(_ context.Context, _ *etcd.Client, members []etcd.Member) error {
