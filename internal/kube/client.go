@@ -17,7 +17,10 @@ import (
 const fieldManager = "slipway"
 
 // Client is one master's API server.
-type Client struct{ api kubernetes.Interface }
+type Client struct {
+	api    kubernetes.Interface
+	config *rest.Config
+}
 
 // Connect sends nothing until the client is used.
 func Connect(master *ssh.Client, server netip.AddrPort, authority *pki.Authority) (*Client, error) {
@@ -25,7 +28,7 @@ func Connect(master *ssh.Client, server netip.AddrPort, authority *pki.Authority
 	if err != nil {
 		return nil, err
 	}
-	api, err := kubernetes.NewForConfig(&rest.Config{
+	return New(&rest.Config{
 		Host:            "https://" + server.String(),
 		TLSClientConfig: rest.TLSClientConfig{CAData: authority.Kubernetes.Public, CertData: operator.Public, KeyData: operator.Private},
 		Dial:            master.DialContext,
@@ -34,8 +37,16 @@ func Connect(master *ssh.Client, server netip.AddrPort, authority *pki.Authority
 		UserAgent:       fieldManager,
 		WarningHandler:  rest.NoWarnings{},
 	})
-	return &Client{api: api}, err
 }
+
+// New is a client of the API server that config describes.
+func New(config *rest.Config) (*Client, error) {
+	api, err := kubernetes.NewForConfig(config)
+	return &Client{api: api, config: config}, err
+}
+
+// Config is for libraries that make their own clients.
+func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
 // Ready returns nil if the API server is ready for requests.
 func (c *Client) Ready(ctx context.Context) error {

@@ -43,6 +43,10 @@ type Record struct {
 	Founders []Peer `json:"founders,omitempty"`
 	// Images pin the cluster's payload, one for each architecture.
 	Images []image.Image `json:"images"`
+	// Bundles pin the add-ons that the masters hold, one for each add-on and architecture.
+	Bundles []image.Bundle `json:"bundles,omitempty"`
+	// StoragePending means that some hosts may not be prepared for the storage provider yet.
+	StoragePending bool `json:"storagePending,omitempty"`
 	// Balanced are the masters that the workers' balancers were last given.
 	Balanced []netip.Addr `json:"balanced,omitempty"`
 	// Behind are the workers that missed a change of masters, with the masters that they still have.

@@ -23,6 +23,10 @@ type Cluster struct {
 	PodSubnets     []netip.Prefix
 	ServiceSubnets []netip.Prefix
 	Kubeadm        Kubeadm
+	// Storage is nil if the file has no such document.
+	Storage *Storage
+	// Databases are the Postgres documents, in file order.
+	Databases []Postgres
 	// Warnings name what was ignored or looks mistaken, each with its position.
 	Warnings []string
 }

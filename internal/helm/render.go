@@ -1,0 +1,37 @@
+package helm
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+)
+
+// Render gives the manifests of a packed chart, hooks included, without asking a cluster.
+func (r Release) Render(ctx context.Context, archive []byte, values Values) (string, error) {
+	chart, err := loader.LoadArchive(bytes.NewReader(archive))
+	if err != nil {
+		return "", err
+	}
+	settings, err := values.decode()
+	if err != nil {
+		return "", err
+	}
+	install := action.NewInstall(newConfiguration())
+	install.ReleaseName, install.Namespace, install.DryRunStrategy, install.IncludeCRDs = r.Name, r.Namespace, action.DryRunClient, true
+	result, err := install.RunWithContext(ctx, chart, settings)
+	if err != nil {
+		return "", fmt.Errorf("rendering chart %s: %w", chart.Name(), err)
+	}
+	rendered, err := asV1(result)
+	if err != nil {
+		return "", err
+	}
+	manifest := rendered.Manifest
+	for _, hook := range rendered.Hooks {
+		manifest += "---\n" + hook.Manifest + "\n"
+	}
+	return manifest, nil
+}
