@@ -95,7 +95,7 @@ func TestEachOversightGivesOneWarningWithItsLine(t *testing.T) {
 		{minimal + "  ssh: {password: a}\n", `f:7: unknown field "spec.ssh.password" is ignored; did you mean "passwd"?`},
 		{minimal + "---\nkind: ClusterConfig\n", `f:8: unknown kind "ClusterConfig" is ignored; did you mean "Cluster`},
 		{minimal + "---\nkind: Config\n", "f:8: this version of Slipway ignores Config documents"},
-		{minimal + "---\nkind: postgres\n", "f:8: this version of Slipway ignores Postgres documents"},
+		{minimal + "---\nkind: app\n", "f:8: this version of Slipway ignores App documents"},
 		{minimal + "---\nmaxPods: 9\n", "f:8: a document with no kind is ignored"},
 		{"apiVersion: v1\n" + minimal, `f:1: unknown apiVersion "v1"`},
 		{minimal + "  command: [a]\n", "f:7: this version of Slipway ignores spec.command"},

@@ -41,6 +41,18 @@ func TestTheManualsExamplesLoadWithNoWarnings(t *testing.T) {
 	checkPrefixes(t, parse(t, strings.Join(documents, "---\n")).Warnings)
 }
 
+func TestTheExamplesCommentedDocumentsLoadWithNoWarnings(t *testing.T) {
+	example, err := os.ReadFile("../../Clusterfile.example")
+	if err != nil {
+		t.Fatal(err)
+	}
+	live, commented, _ := strings.Cut(string(example), "# ---\n")
+	c := parse(t, live+"---\n"+regexp.MustCompile("(?m)^# ").ReplaceAllString(commented, ""))
+	if c.Storage == nil || len(c.Databases) != 1 || c.Warnings != nil {
+		t.Errorf("got storage %v, databases %v and warnings %q", c.Storage, c.Databases, c.Warnings)
+	}
+}
+
 func TestRealSealosFilesGiveTheirExpectedResult(t *testing.T) {
 	const dir = "../../../shared/clusterfiles"
 	table, err := os.ReadFile(filepath.Join(dir, "expected.tsv"))
@@ -80,7 +92,7 @@ func TestRealSealosFilesGiveTheirExpectedResult(t *testing.T) {
 }
 
 func FuzzAFileIsRefusedOrSurvivesARoundTrip(f *testing.F) {
-	for _, file := range []string{tidy, untidy, withSecrets, withKubelet + "newer: {a: [1, yes, b]}\nsyncFrequency: 1m\n", withConfiguration + "apiServer: {extraArgs: {a: b}, timeoutForControlPlane: 1m}\n"} {
+	for _, file := range []string{tidy, untidy, withSecrets, everyLonghornField, everyCephField, everyPostgresField, withKubelet + "newer: {a: [1, yes, b]}\nsyncFrequency: 1m\n", withConfiguration + "apiServer: {extraArgs: {a: b}, timeoutForControlPlane: 1m}\n"} {
 		f.Add(file)
 	}
 	f.Fuzz(func(t *testing.T, file string) {

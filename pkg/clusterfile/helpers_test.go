@@ -33,6 +33,8 @@ const (
 	withConfiguration = minimal + "---\nkind: ClusterConfiguration\n"
 	withJoin          = minimal + "---\nkind: JoinConfiguration\n"
 	withKubelet       = minimal + "---\nkind: KubeletConfiguration\n"
+	withStorage       = minimal + "---\nkind: Storage\n"
+	withPostgres      = minimal + "---\nkind: Postgres\n"
 )
 
 var sameMeaning = cmp.Options{

@@ -19,7 +19,11 @@ const (
 	kindJoin                 kind = "JoinConfiguration"
 	kindKubelet              kind = "KubeletConfiguration"
 	kindKubeProxy            kind = "KubeProxyConfiguration"
+	kindStorage              kind = "Storage"
+	kindPostgres             kind = "Postgres"
 )
+
+const ownAPIVersion = "slipway/v1"
 
 var kubeadmVersions = []string{kubeadmapi.APIVersion, "kubeadm.k8s.io/v1beta3", "kubeadm.k8s.io/v1beta2"}
 
@@ -31,36 +35,42 @@ var apiVersions = map[kind][]string{
 	kindJoin:                 kubeadmVersions,
 	kindKubelet:              {kubeadmapi.KubeletAPIVersion},
 	kindKubeProxy:            {kubeadmapi.KubeProxyAPIVersion},
+	kindStorage:              {ownAPIVersion},
+	kindPostgres:             {ownAPIVersion},
 }
 
 // kindNames also has the kinds that are recognised but not read.
 var kindNames = []string{
 	string(kindCluster), string(kindInit), string(kindClusterConfiguration), string(kindJoin),
-	string(kindKubelet), string(kindKubeProxy), "Config", "Storage", "Postgres", "App",
+	string(kindKubelet), string(kindKubeProxy), string(kindStorage), string(kindPostgres), "Config", "App",
 }
 
-// sortDocuments finds the document of each kind. It returns false if there is no usable Cluster.
-func (p *parser) sortDocuments(roots []*yaml.Node) (map[kind]*yaml.Node, bool) {
-	documents := map[kind]*yaml.Node{}
+// sortDocuments finds the document of each kind, and apart from them the Postgres ones, which may be many.
+func (p *parser) sortDocuments(roots []*yaml.Node) (documents map[kind]*yaml.Node, databases []*yaml.Node) {
+	documents = map[kind]*yaml.Node{}
 	lines := map[kind]int{}
 	for _, root := range roots {
 		k, line := p.kindOf(root)
 		if k == "" {
 			continue
 		}
-		if first, repeated := lines[k]; repeated {
+		if first, repeated := lines[k]; repeated && k != kindPostgres {
 			p.Errorf(line, "a second %s document; merge it into the one on line %d", k, first)
 			continue
 		}
 		lines[k] = line
-		if p.checkAPIVersion(k, yamlfit.Peek(root, "apiVersion")) {
+		switch {
+		case !p.checkAPIVersion(k, yamlfit.Peek(root, "apiVersion")):
+		case k == kindPostgres:
+			databases = append(databases, root)
+		default:
 			documents[k] = root
 		}
 	}
 	if _, found := lines[kindCluster]; !found {
 		p.Errorf(0, `no document has "kind: Cluster"`)
 	}
-	return documents, documents[kindCluster] != nil
+	return documents, databases
 }
 
 // kindOf gives "" for a document that is ignored.

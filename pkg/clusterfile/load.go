@@ -6,8 +6,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
+
+	"gopkg.in/yaml.v3"
 
 	"github.com/slipway-k8s/slipway/internal/fault"
 	"github.com/slipway-k8s/slipway/internal/yamlfit"
@@ -74,8 +77,8 @@ func (p *parser) parse(data []byte) {
 	if !ok {
 		return
 	}
-	documents, ok := p.sortDocuments(roots)
-	if !ok {
+	documents, databases := p.sortDocuments(roots)
+	if documents[kindCluster] == nil {
 		return
 	}
 	spec := p.readCluster(documents[kindCluster])
@@ -83,6 +86,20 @@ func (p *parser) parse(data []byte) {
 	p.readNetwork(spec, kubeadm)
 	p.dropForcedSettings(kubeadm)
 	p.storeKubeadm(kubeadm)
+	if root := documents[kindStorage]; root != nil {
+		p.cluster.Storage = p.readStorage(root)
+	}
+	p.cluster.Databases = p.readDatabases(databases)
+}
+
+// fitDocument also returns the fitted tree, for its lines. From then on, Rejected speaks of this document alone.
+func fitDocument[T any](p *parser, root *yaml.Node, rules yamlfit.Rules) (document T, fitted *yaml.Node) {
+	p.Report = yamlfit.Report{Errors: p.Errors, Warnings: p.Warnings}
+	fitted = yamlfit.Fit(root, reflect.TypeFor[T](), rules, &p.Report)
+	if err := fitted.Decode(&document); err != nil {
+		p.Errorf(root.Line, "%v", err)
+	}
+	return document, fitted
 }
 
 // render puts problems in file order, once each: aliases repeat them.

@@ -35,6 +35,20 @@ func (c *Cluster) Marshal() ([]byte, error) {
 			documents = append(documents, data)
 		}
 	}
+	if c.Storage != nil {
+		data, err := yamlfit.Encode(c.Storage.document())
+		if err != nil {
+			return nil, fmt.Errorf("write the Storage document: %w", err)
+		}
+		documents = append(documents, data)
+	}
+	for _, database := range c.Databases {
+		data, err := yamlfit.Encode(database.document())
+		if err != nil {
+			return nil, fmt.Errorf("write Postgres %s: %w", database.Name, err)
+		}
+		documents = append(documents, data)
+	}
 	return bytes.Join(documents, []byte("---\n")), nil
 }
 

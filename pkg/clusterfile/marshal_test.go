@@ -110,6 +110,7 @@ func TestAnEditedClusterSurvivesARoundTrip(t *testing.T) {
 		for _, ip := range rapid.SliceOfNDistinct(rapid.Custom(drawIP), 0, 8, rapid.ID).Draw(t, "addresses") {
 			c.Hosts = append(c.Hosts, drawHost(t, c.Hosts[len(c.Hosts)-1], ip))
 		}
+		c.Storage, c.Databases = rapid.Ptr(rapid.Custom(drawStorage), true).Draw(t, "storage"), drawDatabases(t)
 		checkRoundTrip(t, c)
 		checkRoundTrip(t, c.WithoutSecrets())
 	})

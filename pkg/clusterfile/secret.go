@@ -75,14 +75,19 @@ func (s SSH) Format(out fmt.State, _ rune) {
 		s.User, s.Port, s.Password, s.KeyFile, s.KeyData, s.KeyPassphrase)
 }
 
-// WithoutSecrets returns a copy with no inline SSH password, passphrase or key. References to
-// files and variables stay. The copy has its own Hosts, and shares the other slices and maps.
+// WithoutSecrets returns a copy with no inline SSH password, passphrase or key, and no inline backup key.
+// References to files and variables stay. The copy has its own Hosts, and may share the rest.
 func (c *Cluster) WithoutSecrets() *Cluster {
 	public := *c
 	public.SSH = c.SSH.withoutSecrets()
 	public.Hosts = slices.Clone(c.Hosts)
 	for i, host := range c.Hosts {
 		public.Hosts[i].SSH = host.SSH.withoutSecrets()
+	}
+	if c.Storage != nil && c.Storage.Longhorn.Backups != nil {
+		storage, backups := *c.Storage, *c.Storage.Longhorn.Backups
+		backups.AccessKeyID.Inline, backups.SecretAccessKey.Inline = "", ""
+		public.Storage, storage.Longhorn.Backups = &storage, &backups
 	}
 	return &public
 }

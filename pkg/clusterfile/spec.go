@@ -1,7 +1,6 @@
 package clusterfile
 
 import (
-	"reflect"
 	"regexp"
 	"strings"
 	"unicode"
@@ -16,11 +15,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 // readCluster reads all of the Cluster document but the network, which depends on other documents.
 func (p *parser) readCluster(root *yaml.Node) specSection {
-	fitted := yamlfit.Fit(root, reflect.TypeFor[clusterDocument](), clusterRules, &p.Report)
-	var document clusterDocument
-	if err := fitted.Decode(&document); err != nil {
-		p.Errorf(root.Line, "%v", err)
-	}
+	document, fitted := fitDocument[clusterDocument](p, root, clusterRules)
 	spec := document.Spec
 	p.readName(document.Metadata.Name.Trimmed(), nearestLine(fitted, "metadata", "name"))
 	p.readImages(spec.Image, nearestLine(fitted, "spec", "image"))

@@ -30,7 +30,7 @@ func (p *parser) readSSH(section sshSection) SSH {
 		User:          section.User.Trimmed().Value,
 		Port:          section.Port,
 		Password:      p.readSecret("passwd", section.Passwd, section.PasswdFile, section.PasswdEnv.Trimmed()),
-		KeyFile:       p.readPath("pk", section.Pk),
+		KeyFile:       p.readPath("pk", "pkData", section.Pk),
 		KeyData:       section.PkData.Value,
 		KeyPassphrase: p.readSecret("pkPasswd", section.PkPasswd, section.PkPasswdFile, section.PkPasswdEnv.Trimmed()),
 	}
@@ -49,15 +49,15 @@ func (p *parser) readSecret(field string, inline, file, variable text) Secret {
 	if variable.Value != "" && !validVariable.MatchString(variable.Value) {
 		p.Errorf(variable.Line, "%sEnv must be the name of an environment variable, with no $", field)
 	}
-	return Secret{Inline: inline.Value, File: p.readPath(field+"File", file), Variable: variable.Value}
+	return Secret{Inline: inline.Value, File: p.readPath(field+"File", field, file), Variable: variable.Value}
 }
 
 // readPath leaves "~/" as it is, so that a stored Clusterfile suits another operator's home.
-func (p *parser) readPath(field string, given text) string {
+func (p *parser) readPath(field, inlineField string, given text) string {
 	path := given.Trimmed().Value
 	// A key pasted here would be quoted in the error from opening it.
 	if strings.Contains(path, "\n") || strings.HasPrefix(path, "-----BEGIN") {
-		p.Errorf(given.Line, "%s must be the path of a file; a key itself goes in pkData", field)
+		p.Errorf(given.Line, "%s must be the path of a file; a key itself goes in %s", field, inlineField)
 	}
 	if path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
 		return path

@@ -60,7 +60,7 @@ type Backups struct {
 type Ceph struct {
 	// Monitors is odd. A cluster with fewer hosts runs fewer.
 	Monitors int
-	// Disks are all that Ceph may use, in file order.
+	// Disks are all that Ceph may use, in file order. A disk's host may be missing from Cluster.Hosts.
 	Disks []Disk
 }
 
