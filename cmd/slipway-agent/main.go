@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command slipway-agent is Slipway's program on each host. As a service it keeps the API address
-// and the pod network in place; its other verbs are called by slipway over SSH.
+// Command slipway-agent is Slipway's program on each host. As a service it keeps the API address,
+// the pod network and a master's image mirror in place; its other verbs are called by slipway over SSH.
 package main
 
 import (
@@ -53,6 +53,12 @@ func dispatch(verb string) error {
 		return serve(host.Start)
 	case protocol.VerbInstall:
 		return serve(host.Install)
+	case protocol.VerbExpect:
+		return serve(host.Expect)
+	case protocol.VerbHold:
+		return serve(host.Hold)
+	case protocol.VerbRelease:
+		return serve(host.Release)
 	case protocol.VerbMark:
 		return serve(host.Mark)
 	case protocol.VerbUndo:

@@ -1,4 +1,4 @@
-// Package pki holds the keys that all of a cluster's masters share, and issues client certificates from them.
+// Package pki holds the keys that all of a cluster's masters share, and issues certificates from them.
 package pki
 
 import (

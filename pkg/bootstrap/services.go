@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/agent/remote"
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
@@ -25,6 +26,7 @@ var files embed.FS
 const (
 	agentCAFile          = "/etc/slipway/ca.crt"
 	agentCredentialsFile = "/etc/slipway/agent.pem"
+	mirrorKeysFile       = "/etc/slipway/mirror.pem"
 )
 
 func embedded(name string) string {
@@ -83,15 +85,17 @@ func (s Setup) agentService(host *checker.Host, agent *binary.Program, masters [
 	}
 	if host.Role == clusterfile.Node {
 		settings.Balancer = &config.Balancer{VIP: s.Cluster.VIP, Masters: masters}
+	} else {
+		settings.Mirror = &config.Credentials{CAFile: agentCAFile, CertFile: mirrorKeysFile, KeyFile: mirrorKeysFile}
 	}
 	if s.Cluster.Network == clusterfile.NetworkDefault {
 		settings.PodNetwork = &config.PodNetwork{Subnets: s.Cluster.PodSubnets}
 	}
 	text, _ := json.Marshal(settings) // addresses, numbers and strings always encode
-	return newService(protocol.AgentUnit, agent.Digest, textFile(config.Path, string(text)+"\n"))
+	return newService(protocol.AgentUnit, agent.Digest, textFile(config.Path, string(text)+"\n"), mirrorsFile(host, masters))
 }
 
-// SyncAgent returns once the host's agent runs, and its balancer lists exactly these masters.
+// SyncAgent returns once the host's agent runs, and its balancer and image mirrors are exactly these masters.
 func (s Setup) SyncAgent(ctx context.Context, host *checker.Host, masters []netip.Addr) error {
 	if err := s.Claim(ctx, host); err != nil {
 		return err
@@ -101,15 +105,32 @@ func (s Setup) SyncAgent(ctx context.Context, host *checker.Host, masters []neti
 		return err
 	}
 	service := s.agentService(host, agent, masters)
-	// The certificate differs each time, so it stays out of the digest.
-	client, err := s.Authority.Kubernetes.IssueClient("slipway:agent:"+host.Facts.NodeName(), kube.AgentGroup, 0)
+	certificates, err := s.agentCertificates(host)
 	if err != nil {
 		return err
 	}
-	service.Files = append(service.Files,
-		textFile(agentCAFile, string(s.Authority.Kubernetes.Public)),
-		protocol.File{Path: agentCredentialsFile, Mode: 0o600, Content: slices.Concat(client.Public, client.Private)})
+	// They differ each time, so they stay out of the digest. They go first, as containerd fails every pull
+	// while its list of mirrors names one that is missing.
+	service.Files = append(certificates, service.Files...)
 	return start(ctx, host, service)
+}
+
+func (s Setup) agentCertificates(host *checker.Host) ([]protocol.File, error) {
+	ca := s.Authority.Kubernetes
+	client, err := ca.IssueClient("slipway:agent:"+host.Facts.NodeName(), kube.AgentGroup, 0)
+	if err != nil {
+		return nil, err
+	}
+	certificates := []protocol.File{textFile(agentCAFile, string(ca.Public)), keysFile(agentCredentialsFile, client)}
+	if host.Role == clusterfile.Node {
+		return certificates, nil
+	}
+	server, err := ca.IssueServer("slipway:mirror", host.IP)
+	return append(certificates, keysFile(mirrorKeysFile, server)), err
+}
+
+func keysFile(path string, pair pki.Pair) protocol.File {
+	return protocol.File{Path: path, Mode: 0o600, Content: slices.Concat(pair.Public, pair.Private)}
 }
 
 // running lets the kubelet be idle until the host has joined, as it has no configuration before.

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-k8s/slipway/internal/agent/config"
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/etcd"
 	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
@@ -26,7 +27,7 @@ type needs struct {
 func needsOf(role clusterfile.Role, apiPort uint16, externalEtcd bool) needs {
 	ports := []uint16{10248, 10249, 10250, 10256}
 	if role == clusterfile.Master {
-		ports = append(ports, apiPort, 10257, 10259)
+		ports = append(ports, apiPort, config.MirrorPort, 10257, 10259)
 		if !externalEtcd {
 			ports = append(ports, etcd.ClientPort, etcd.PeerPort, 2381)
 		}

@@ -10,6 +10,8 @@ const (
 	Version = 1
 	// APIHost is the name under which every host reaches the API server.
 	APIHost = "apiserver.cluster.local"
+	// MirrorPort is where a master serves the container images that it holds.
+	MirrorPort = 5050
 )
 
 // Config is one host's share of the cluster's network.
@@ -21,8 +23,11 @@ type Config struct {
 	// Balancer is nil on a master, where APIHost is the host itself.
 	Balancer *Balancer `json:"balancer,omitempty"`
 	// PodNetwork is nil when something else provides the pod network.
-	PodNetwork  *PodNetwork `json:"podNetwork,omitempty"`
+	PodNetwork *PodNetwork `json:"podNetwork,omitempty"`
+	// Credentials are a client's, which in the API may only read Nodes.
 	Credentials Credentials `json:"credentials"`
+	// Mirror has the image mirror's serving certificate, and the CA of its clients. It is nil on a worker.
+	Mirror *Credentials `json:"mirror,omitempty"`
 }
 
 // Balancer spreads connections to VIP over the healthy masters.
@@ -36,7 +41,7 @@ type PodNetwork struct {
 	Subnets []netip.Prefix `json:"subnets"`
 }
 
-// Credentials are the paths of PEM files. The client certificate may only read Nodes.
+// Credentials are the paths of PEM files.
 type Credentials struct {
 	CAFile   string `json:"caFile"`
 	CertFile string `json:"certFile"`

@@ -16,6 +16,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/config"
 	"github.com/slipway-k8s/slipway/internal/agent/etchosts"
+	"github.com/slipway-k8s/slipway/internal/agent/mirror"
 	"github.com/slipway-k8s/slipway/internal/agent/podnet"
 	"github.com/slipway-k8s/slipway/internal/agent/vip"
 )
@@ -28,12 +29,14 @@ const (
 // host is what the agent works on, apart from the kernel.
 type host struct {
 	hostsFile   string
+	mirrorRoot  string
 	cni         podnet.Dirs
 	openBackend func(netip.AddrPort) vip.Backend
 }
 
 var thisHost = host{
 	hostsFile:   "/etc/hosts",
+	mirrorRoot:  "/",
 	cni:         podnet.Dirs{Config: "/etc/cni/net.d", Leases: "/var/lib/cni/networks"},
 	openBackend: vip.BestBackend,
 }
@@ -65,6 +68,10 @@ func (h host) run(ctx context.Context, configPath string) error {
 	if cfg.Balancer != nil {
 		balancer := vip.Start(ctx, cfg, h.openBackend)
 		required = append(required, start("API balancer", balancer.Sync, balancer.Changed()))
+	}
+	if cfg.Mirror != nil {
+		images := mirror.Server{Root: h.mirrorRoot, Address: netip.AddrPortFrom(cfg.NodeIP, config.MirrorPort), Credentials: *cfg.Mirror}
+		start("image mirror", func() error { return images.Sync(ctx) }, nil)
 	}
 	for _, inPlace := range required {
 		select {

@@ -52,6 +52,7 @@ func TestMain(m *testing.M) {
 func hostIn(dir, backend string) host {
 	h := host{
 		hostsFile:   filepath.Join(dir, "hosts"),
+		mirrorRoot:  dir,
 		cni:         podnet.Dirs{Config: filepath.Join(dir, "net.d"), Leases: filepath.Join(dir, "networks")},
 		openBackend: vip.NFTablesBackend,
 	}

@@ -22,17 +22,11 @@ var validDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // Install verifies an uploaded layer and unpacks it.
 func (h Host) Install(layer protocol.Install) error {
-	if !validDigest.MatchString(layer.Digest) {
-		return fmt.Errorf("%q is not a digest", layer.Digest)
-	}
-	blob := h.path(protocol.BlobPath(layer.Digest))
-	digest, err := fileDigest(blob)
+	err := h.verifyBlob(layer.Digest)
 	if err != nil {
 		return err
 	}
-	if digest != layer.Digest {
-		return errors.Join(fmt.Errorf("layer %s arrived as %s", layer.Digest, digest), os.Remove(blob))
-	}
+	blob := h.path(protocol.BlobPath(layer.Digest))
 	if layer.ContainerImage != "" {
 		err = importImage(blob, layer)
 	} else {
@@ -52,6 +46,26 @@ func (h Host) Install(layer protocol.Install) error {
 		}
 		return nil
 	})
+}
+
+func checkDigest(digest string) error {
+	if !validDigest.MatchString(digest) {
+		return fmt.Errorf("%q is not a digest", digest)
+	}
+	return nil
+}
+
+// verifyBlob deletes a blob that is damaged, so that the next run sends it again.
+func (h Host) verifyBlob(digest string) error {
+	if err := checkDigest(digest); err != nil {
+		return err
+	}
+	blob := h.path(protocol.BlobPath(digest))
+	found, err := fileDigest(blob)
+	if err != nil || found == digest {
+		return err
+	}
+	return errors.Join(fmt.Errorf("blob %s arrived as %s", digest, found), os.Remove(blob))
 }
 
 func fileDigest(path string) (string, error) {

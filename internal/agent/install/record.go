@@ -125,7 +125,7 @@ func (h Host) Mark(mark protocol.Mark) error {
 	})
 }
 
-// Inspect returns the record, less the layers and services that have lost a file since.
+// Inspect returns the record, less the layers and services that have lost a file since, and with the image sets that are whole.
 func (h Host) Inspect() (*protocol.Record, error) {
 	record, err := h.load()
 	if err != nil {
@@ -137,6 +137,7 @@ func (h Host) Inspect() (*protocol.Record, error) {
 			record.Services = slices.DeleteFunc(record.Services, func(s protocol.ServiceRecord) bool { return s.Unit == file.Source })
 		}
 	}
+	record.ImageSets = h.wholeSets()
 	return record, nil
 }
 

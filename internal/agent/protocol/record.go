@@ -19,7 +19,7 @@ const (
 // RecordVersion is the current format of Record.
 const RecordVersion = 1
 
-// BlobPath is where a host holds the layer with this digest.
+// BlobPath is where a host holds the layer, or other blob, with this digest.
 func BlobPath(digest string) string {
 	return path.Join(StateDir, "blobs", strings.ReplaceAll(digest, ":", "-"))
 }
@@ -56,6 +56,8 @@ type Record struct {
 	Trees       []Tree          `json:"trees,omitempty"`
 	// Sysctls hold the values from before.
 	Sysctls []Sysctl `json:"sysctls,omitempty"`
+	// ImageSets are the digests of those that the host holds whole. Only inspect fills them in, from the Catalog.
+	ImageSets []string `json:"imageSets,omitempty"`
 }
 
 // ServiceRecord is a systemd unit and the digest of the settings that it last started with.

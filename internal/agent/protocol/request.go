@@ -12,6 +12,10 @@ const (
 	VerbInstall = "install"
 	VerbMark    = "mark"
 	VerbUndo    = "undo"
+	VerbRelease = "release"
+	// These two read an ImageSet.
+	VerbExpect = "expect"
+	VerbHold   = "hold"
 )
 
 // The units that Slipway installs.
@@ -63,6 +67,11 @@ type Install struct {
 	Alias string `json:"alias,omitempty"`
 	// Keep leaves the blob on the host, from where later hosts can be given it.
 	Keep bool `json:"keep,omitempty"`
+}
+
+// Release takes every image set of a name off the host, with the blobs that nothing else uses.
+type Release struct {
+	Name string `json:"name"`
 }
 
 // Mark moves the host to a stage.

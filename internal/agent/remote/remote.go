@@ -22,6 +22,15 @@ func call[Request any](ctx context.Context, a Agent, verb string, request Reques
 	return a.Conn.Run(ctx, ssh.Command{Args: lock.Working(protocol.AgentPath, verb), Stdin: bytes.NewReader(body)})
 }
 
+// Inspect reads the host's record.
+func (a Agent) Inspect(ctx context.Context) (*protocol.Record, error) {
+	output, err := a.Conn.Output(ctx, protocol.AgentPath, protocol.VerbInspect)
+	if err != nil {
+		return nil, err
+	}
+	return protocol.DecodeRecord(output)
+}
+
 // Claim starts or confirms the host's record.
 func (a Agent) Claim(ctx context.Context, request protocol.Claim) error {
 	return call(ctx, a, protocol.VerbClaim, request)
@@ -40,6 +49,21 @@ func (a Agent) Start(ctx context.Context, request protocol.Start) error {
 // Install unpacks a layer that has been uploaded.
 func (a Agent) Install(ctx context.Context, request protocol.Install) error {
 	return call(ctx, a, protocol.VerbInstall, request)
+}
+
+// Expect notes an image set whose blobs are about to be uploaded.
+func (a Agent) Expect(ctx context.Context, set protocol.ImageSet) error {
+	return call(ctx, a, protocol.VerbExpect, set)
+}
+
+// Hold verifies an image set that has been uploaded, and has it served.
+func (a Agent) Hold(ctx context.Context, set protocol.ImageSet) error {
+	return call(ctx, a, protocol.VerbHold, set)
+}
+
+// Release removes the image sets of this name.
+func (a Agent) Release(ctx context.Context, name string) error {
+	return call(ctx, a, protocol.VerbRelease, protocol.Release{Name: name})
 }
 
 // Mark records the host's stage.

@@ -6,6 +6,8 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"net"
+	"net/netip"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
@@ -13,6 +15,22 @@ import (
 
 // IssueClient signs a client certificate with this CA. A validity of zero means as long as the CA.
 func (ca Pair) IssueClient(user, group string, validity time.Duration) (Pair, error) {
+	return ca.issue(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: user, Organization: []string{group}},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, validity)
+}
+
+// IssueServer signs a certificate for a server at this address, valid as long as the CA.
+func (ca Pair) IssueServer(name string, address netip.Addr) (Pair, error) {
+	return ca.issue(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		IPAddresses: []net.IP{address.AsSlice()},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}, 0)
+}
+
+func (ca Pair) issue(template *x509.Certificate, validity time.Duration) (Pair, error) {
 	signer, err := tls.X509KeyPair(ca.Public, ca.Private)
 	if err != nil {
 		return Pair{}, err
@@ -21,13 +39,8 @@ func (ca Pair) IssueClient(user, group string, validity time.Duration) (Pair, er
 	if err != nil {
 		return Pair{}, err
 	}
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: user, Organization: []string{group}},
-		NotBefore:   time.Now().Add(-backdating),
-		NotAfter:    signer.Leaf.NotAfter,
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}
+	template.KeyUsage = x509.KeyUsageDigitalSignature
+	template.NotBefore, template.NotAfter = time.Now().Add(-backdating), signer.Leaf.NotAfter
 	if validity != 0 {
 		template.NotAfter = time.Now().Add(validity)
 	}
