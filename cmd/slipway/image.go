@@ -19,12 +19,12 @@ import (
 func newImageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "image",
-		Short: "Build cluster images",
+		Short: "Build cluster images and add-on bundles",
 		// Without these, cobra answers a misspelt subcommand with help and exit 0.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newImageKubernetesCommand())
+	cmd.AddCommand(newImageKubernetesCommand(), newImageAddonCommand())
 	return cmd
 }
 
@@ -38,31 +38,21 @@ func newImageKubernetesCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	var options image.BuildOptions
-	cmd.Flags().StringVar(&options.From, "from", "", "build with no network from the programs in `DIR`")
-	cmd.Flags().StringVar(&options.Arch, "arch", runtime.GOARCH, "architecture of the hosts: amd64 or arm64")
+	addBuildFlags(cmd, &options.Arch, &options.From, "the programs")
 	// The flags have no defaults of their own: help would print them, and a mirror's URL may hold a password.
 	for _, setting := range options.Sources.Settings() {
 		cmd.Flags().StringVar(setting.Value, setting.Flag, "", fmt.Sprintf("mirror of %s (or $%s)", setting.Upstream, setting.Variable))
 	}
 	format := addOutputFlag(cmd)
-	_ = cmd.MarkFlagDirname("from")
-	_ = cmd.RegisterFlagCompletionFunc("arch", cobra.FixedCompletions([]string{"amd64", "arm64"}, cobra.ShellCompDirectiveNoFileComp))
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("from") && options.From == "" {
-			return fault.BadInput("--from needs a directory")
-		}
 		options.Version = strings.TrimPrefix(args[0], "kubernetes:")
 		options.Progress = imageProgressLines(cmd.ErrOrStderr())
 		environment := image.SourcesFromEnv()
 		for i, setting := range options.Sources.Settings() {
 			*setting.Value = cmp.Or(*setting.Value, *environment.Settings()[i].Value)
 		}
-		home, err := state.OpenHome("")
-		if err != nil {
-			return err
-		}
-		store, err := image.OpenStore(home.ImageDir())
+		store, err := openImageStore()
 		if err != nil {
 			return err
 		}
@@ -77,6 +67,27 @@ func newImageKubernetesCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func addBuildFlags(cmd *cobra.Command, arch, from *string, inputs string) {
+	cmd.Flags().StringVar(from, "from", "", "build with no network from "+inputs+" in `DIR`")
+	cmd.Flags().StringVar(arch, "arch", runtime.GOARCH, "architecture of the hosts: amd64 or arm64")
+	_ = cmd.MarkFlagDirname("from")
+	_ = cmd.RegisterFlagCompletionFunc("arch", cobra.FixedCompletions([]string{"amd64", "arm64"}, cobra.ShellCompDirectiveNoFileComp))
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("from") && *from == "" {
+			return fault.BadInput("--from needs a directory")
+		}
+		return nil
+	}
+}
+
+func openImageStore() (*image.Store, error) {
+	home, err := state.OpenHome("")
+	if err != nil {
+		return nil, err
+	}
+	return image.OpenStore(home.ImageDir())
 }
 
 // imageProgressLines prints a line for each finished download and layer, and one every few seconds for a slow one.

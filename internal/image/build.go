@@ -2,19 +2,13 @@ package image
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path"
-	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/slipway-k8s/slipway/internal/fault"
 )
-
-const parallelJobs = 4
 
 // BuildOptions says which image to build and from what.
 type BuildOptions struct {
@@ -28,12 +22,10 @@ type BuildOptions struct {
 	Progress func(name string, done, total int64)
 }
 
-// build is the state that the parts of one build share.
+// build makes a Kubernetes image.
 type build struct {
 	release
-	arch     string
-	area     *staging
-	progress *progress
+	workshop
 }
 
 // inputs is what an image is made of, wherever it came from.
@@ -57,32 +49,13 @@ func (s *Store) BuildKubernetes(ctx context.Context, options BuildOptions) (*Ima
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := elfMachines[options.Arch]; !ok {
-		return nil, fault.BadInput("architecture %q is not supported: use amd64 or arm64", options.Arch)
-	}
-	area, err := s.stage()
-	if err != nil {
-		return nil, err
-	}
-	defer area.discard()
-
-	b := &build{release, options.Arch, area, &progress{report: options.Progress}}
-	var image *Image
-	if options.From != "" {
-		image, err = b.fromDirectory(ctx, options.From)
-	} else {
-		image, err = b.fromUpstream(ctx, options.Sources)
-	}
-	switch {
-	case err == nil:
-		return image, nil
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case errors.Is(err, syscall.ENOSPC):
-		return nil, fmt.Errorf("the image store is full: %w", err)
-	default:
-		return nil, fault.BadInput("cannot build %s:%s for %s: %w", kubernetesName, b.version, b.arch, err)
-	}
+	return runBuild(ctx, s, kubernetesReference(release.version), options.Arch, options.Progress, func(shop workshop) (*Image, error) {
+		b := &build{release, shop}
+		if options.From != "" {
+			return b.fromDirectory(ctx, options.From)
+		}
+		return b.fromUpstream(ctx, options.Sources)
+	})
 }
 
 // assemble writes the layers and commits the image. The fingerprint identifies the inputs, if they can be identified.
@@ -112,12 +85,9 @@ func (b *build) assemble(ctx context.Context, in inputs, fingerprint string) (*I
 		Version: b.version, Arch: b.arch, Layers: layers,
 		Repository: repository, EtcdTag: b.etcd, CoreDNSTag: b.coreDNS, PauseImage: b.pauseComponent().fullName(),
 	}
-	entry, err := b.area.writeManifest(image, fingerprint)
-	if err != nil {
-		return nil, err
-	}
-	image.Digest = entry.Digest.String()
-	return image, b.area.commit(image, entry)
+	digest, err := b.publish(image, fingerprint)
+	image.Digest = digest
+	return image, err
 }
 
 func (b *build) filesLayer(ctx context.Context, set programSet, programs map[string]string) (Layer, error) {

@@ -54,12 +54,12 @@ func (b *build) fromDirectory(ctx context.Context, from string) (*Image, error) 
 		return nil, err
 	}
 
-	fingerprint, err := dir.fingerprint(ctx, b.release, archives)
+	fingerprint, err := dir.fingerprint(ctx, fmt.Sprint(b.release), archives)
 	if err != nil {
 		return nil, err
 	}
-	if image := b.alreadyBuilt(fingerprint); image != nil {
-		return image, nil
+	if digest, ok := b.alreadyBuilt(kubernetesReference(b.version), fingerprint); ok {
+		return b.area.store.readImage(digest)
 	}
 	for _, archive := range archives {
 		file := filepath.Join(from, archive)
@@ -113,7 +113,7 @@ func (d *directory) archives() (names []string, err error) {
 }
 
 // fingerprint hashes every input by content, since package managers reset file times.
-func (d *directory) fingerprint(ctx context.Context, r release, archives []string) (string, error) {
+func (d *directory) fingerprint(ctx context.Context, recipe string, archives []string) (string, error) {
 	names := append(slices.Sorted(maps.Keys(d.files)), archives...)
 	digests := make([]v1.Hash, len(names))
 	group, ctx := errgroup.WithContext(ctx)
@@ -130,20 +130,6 @@ func (d *directory) fingerprint(ctx context.Context, r release, archives []strin
 		})
 	}
 	err := group.Wait()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %v %q %v", recipeVersion, r, names, digests))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s %q %v", recipeVersion, recipe, names, digests))
 	return hex.EncodeToString(sum[:]), err
-}
-
-// alreadyBuilt gives the stored image if it came from the same inputs and is intact.
-func (b *build) alreadyBuilt(fingerprint string) *Image {
-	store := b.area.store
-	entry, err := store.entry(b.version, b.arch)
-	if err != nil || entry.Annotations[inputsAnnotation] != fingerprint {
-		return nil
-	}
-	image, err := store.readImage(entry.Digest)
-	if err != nil || slices.ContainsFunc(image.Layers, func(l Layer) bool { return store.verifyBlob(l.Digest) != nil }) {
-		return nil
-	}
-	return image
 }

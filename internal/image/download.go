@@ -14,12 +14,16 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
+// MaxDocumentSize is the limit of Fetch, and of a bundle's files.
+const MaxDocumentSize = 32 << 20
+
 const (
 	maxDownloadSize     = 1 << 30
 	maxChecksumFileSize = 64 << 10
 )
 
-var errHTTPNotFound = errors.New("404 Not Found")
+// ErrHTTPNotFound means that a server was reached and lacks the file.
+var ErrHTTPNotFound = errors.New("404 Not Found")
 
 type client struct{ http.Client }
 
@@ -47,7 +51,7 @@ func (c client) get(ctx context.Context, address string, limit int64, read func(
 	tooLarge := fmt.Errorf("the file is over the limit of %s", humanize.IBytes(uint64(limit)))
 	switch {
 	case response.StatusCode == http.StatusNotFound:
-		return errHTTPNotFound
+		return ErrHTTPNotFound
 	case response.StatusCode != http.StatusOK:
 		return errors.New(response.Status)
 	case response.ContentLength > limit:
@@ -61,6 +65,15 @@ func (c client) get(ctx context.Context, address string, limit int64, read func(
 		return fmt.Errorf("the download was cut short: %w", err)
 	}
 	return err
+}
+
+// Fetch downloads a file that is small enough for memory: a manifest, a chart or a repository's index.
+func Fetch(ctx context.Context, address string) (content []byte, err error) {
+	err = Sources{}.client().get(ctx, address, MaxDocumentSize, func(body io.Reader, _ int64) (err error) {
+		content, err = io.ReadAll(body)
+		return err
+	})
+	return content, err
 }
 
 func (c client) checksum(ctx context.Context, a asset) (digest v1.Hash, err error) {

@@ -18,11 +18,32 @@ import (
 type namedImage struct {
 	name  string
 	image v1.Image
+	// loose means that the archive is Docker's, which has layers and a config but no manifest to keep.
+	loose bool
 }
 
-// addArchive appends every named image of an OCI or Docker archive.
+// addArchive appends every named image of an archive.
 func (b *build) addArchive(ctx context.Context, containers []container, file string) ([]container, error) {
-	images, err := b.readOCIArchive(ctx, file)
+	images, err := b.readArchive(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range images {
+		if slices.ContainsFunc(containers, func(c container) bool { return c.fullName == found.name }) {
+			return nil, fmt.Errorf("the image already has a %s", found.name)
+		}
+		containers = append(containers, container{
+			layerName: strings.NewReplacer("/", "_", ":", "_").Replace(found.name),
+			fullName:  found.name,
+			load:      func(context.Context) (v1.Image, error) { return found.image, nil },
+		})
+	}
+	return containers, nil
+}
+
+// readArchive finds the named images of an OCI or Docker archive, under their full names.
+func (w workshop) readArchive(ctx context.Context, file string) ([]namedImage, error) {
+	images, err := w.readOCIArchive(ctx, file)
 	if errors.Is(err, errNoIndex) {
 		images, err = readDockerArchive(ctx, file)
 	}
@@ -32,25 +53,16 @@ func (b *build) addArchive(ctx context.Context, containers []container, file str
 	if len(images) == 0 {
 		return nil, errors.New("it holds no image with a name: save the image by its name, not its ID")
 	}
-	for _, found := range images {
-		fullName, err := qualifiedName(found.name)
-		if err != nil {
+	for i := range images {
+		if images[i].name, err = QualifiedName(images[i].name); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(containers, func(c container) bool { return c.fullName == fullName }) {
-			return nil, fmt.Errorf("the image already has a %s", fullName)
-		}
-		containers = append(containers, container{
-			layerName: strings.NewReplacer("/", "_", ":", "_").Replace(fullName),
-			fullName:  fullName,
-			load:      func(context.Context) (v1.Image, error) { return found.image, nil },
-		})
 	}
-	return containers, nil
+	return images, nil
 }
 
-// qualifiedName spells a name as the kubelet asks containerd for it: busybox is docker.io/library/busybox:latest.
-func qualifiedName(short string) (string, error) {
+// QualifiedName spells a name as the kubelet asks containerd for it: busybox is docker.io/library/busybox:latest.
+func QualifiedName(short string) (string, error) {
 	ref, err := name.ParseReference(short)
 	if err != nil {
 		return "", err
@@ -80,7 +92,7 @@ func readDockerArchive(ctx context.Context, file string) (images []namedImage, e
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", repoTag, err)
 			}
-			images = append(images, namedImage{repoTag, image})
+			images = append(images, namedImage{name: repoTag, image: image, loose: true})
 		}
 	}
 	return images, nil

@@ -39,4 +39,6 @@ type Image struct {
 }
 
 // Reference is the image's name in a Clusterfile.
-func (i *Image) Reference() string { return kubernetesName + ":" + i.Version }
+func (i *Image) Reference() string { return kubernetesReference(i.Version) }
+
+func kubernetesReference(version string) string { return kubernetesName + ":" + version }

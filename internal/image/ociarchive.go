@@ -22,17 +22,25 @@ const (
 
 // checkContainer makes sure that the image runs on arch, and gives the size of its layers.
 func checkContainer(image v1.Image, arch string) (size int64, err error) {
-	config, err := image.ConfigFile()
-	if err != nil {
+	if err := checkPlatform(image, arch); err != nil {
 		return 0, err
-	}
-	if config.OS != "linux" || config.Architecture != arch {
-		return 0, fmt.Errorf("the image is for %s/%s, not linux/%s", config.OS, config.Architecture, arch)
 	}
 	manifest, err := image.Manifest()
 	if err != nil {
 		return 0, err
 	}
+	return layersSize(manifest)
+}
+
+func checkPlatform(image v1.Image, arch string) error {
+	config, err := image.ConfigFile()
+	if err == nil && (config.OS != "linux" || config.Architecture != arch) {
+		return fmt.Errorf("the image is for %s/%s, not linux/%s", config.OS, config.Architecture, arch)
+	}
+	return err
+}
+
+func layersSize(manifest *v1.Manifest) (size int64, err error) {
 	for _, layer := range distinctLayers(manifest) {
 		if layer.Size < 0 || layer.Size > maxContainerSize-size {
 			return 0, fmt.Errorf("the image is over the limit of %s", humanize.IBytes(maxContainerSize))
@@ -110,7 +118,15 @@ func writeArchiveMetadata(archive *tar.Writer, name string, image v1.Image) erro
 }
 
 func writeArchiveLayer(archive *tar.Writer, image v1.Image, descriptor v1.Descriptor, meter io.Writer) error {
-	layer, err := image.LayerByDigest(descriptor.Digest)
+	if err := archive.WriteHeader(&tar.Header{Name: blobPath(descriptor.Digest), Mode: 0o644, Size: descriptor.Size}); err != nil {
+		return err
+	}
+	return copyLayer(io.MultiWriter(archive, meter), image, descriptor.Digest)
+}
+
+// copyLayer streams a layer as it is stored, and checks it.
+func copyLayer(w io.Writer, image v1.Image, digest v1.Hash) error {
+	layer, err := image.LayerByDigest(digest)
 	if err != nil {
 		return err
 	}
@@ -119,10 +135,7 @@ func writeArchiveLayer(archive *tar.Writer, image v1.Image, descriptor v1.Descri
 		return err
 	}
 	defer content.Close()
-	if err := archive.WriteHeader(&tar.Header{Name: blobPath(descriptor.Digest), Mode: 0o644, Size: descriptor.Size}); err != nil {
-		return err
-	}
-	return copyVerified(io.MultiWriter(archive, meter), content, descriptor.Digest)
+	return copyVerified(w, content, digest)
 }
 
 func blobPath(digest v1.Hash) string { return "blobs/" + digest.Algorithm + "/" + digest.Hex }

@@ -18,8 +18,8 @@ import (
 var errNoIndex = errors.New("no index.json")
 
 // readOCIArchive unpacks a user's archive into the staging area and finds its named images.
-func (b *build) readOCIArchive(ctx context.Context, file string) (images []namedImage, err error) {
-	dir, err := b.unpackLayout(ctx, file)
+func (w workshop) readOCIArchive(ctx context.Context, file string) (images []namedImage, err error) {
+	dir, err := w.unpackLayout(ctx, file)
 	if err != nil {
 		return nil, err
 	}
@@ -39,11 +39,11 @@ func (b *build) readOCIArchive(ctx context.Context, file string) (images []named
 		if !strings.ContainsAny(name, ":/") {
 			continue
 		}
-		image, err := imageForArch(index, entry, b.arch)
+		image, err := imageForArch(index, entry, w.arch)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		images = append(images, namedImage{name, image})
+		images = append(images, namedImage{name: name, image: image})
 	}
 	return images, nil
 }
@@ -69,7 +69,7 @@ func imageForArch(parent v1.ImageIndex, entry v1.Descriptor, arch string) (v1.Im
 }
 
 // unpackLayout takes only index.json and blobs that match their names, so no path of the archive's choosing is written.
-func (b *build) unpackLayout(ctx context.Context, file string) (string, error) {
+func (w workshop) unpackLayout(ctx context.Context, file string) (string, error) {
 	source, err := os.Open(file)
 	if err != nil {
 		return "", err
@@ -79,7 +79,7 @@ func (b *build) unpackLayout(ctx context.Context, file string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(b.area.dir, "layout-")
+	dir, err := os.MkdirTemp(w.area.dir, "layout-")
 	if err != nil {
 		return "", err
 	}
@@ -90,7 +90,7 @@ func (b *build) unpackLayout(ctx context.Context, file string) (string, error) {
 		if name != "index.json" && path.Dir(name) != "blobs/sha256" {
 			return nil
 		}
-		unpacked, err := b.area.copyToScratch(ctx, content)
+		unpacked, err := w.area.copyToScratch(ctx, content)
 		if err != nil {
 			return err
 		}

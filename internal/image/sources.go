@@ -52,9 +52,32 @@ func (s *Sources) Settings() []Setting {
 func SourcesFromEnv() Sources {
 	var sources Sources
 	for _, setting := range sources.Settings() {
-		*setting.Value = cmp.Or(strings.TrimSpace(os.Getenv(setting.Variable)), setting.Upstream)
+		*setting.Value = fromEnv(setting.Variable, setting.Upstream)
 	}
 	return sources
+}
+
+func fromEnv(variable, upstream string) string {
+	return cmp.Or(strings.TrimSpace(os.Getenv(variable)), upstream)
+}
+
+// BaseURL gives upstream, unless the variable names a mirror.
+func BaseURL(variable, upstream string) (*url.URL, error) {
+	base, ok := parseWebURL(fromEnv(variable, upstream))
+	if !ok {
+		return nil, fault.BadInput("%s must be an https:// or http:// URL", variable)
+	}
+	return base, nil
+}
+
+func parseWebURL(address string) (*url.URL, bool) {
+	u, err := url.Parse(address)
+	return u, err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")
+}
+
+// ProbeContext ends after the few seconds that a plan may spend on asking upstream.
+func ProbeContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("no answer within %s", probeTimeout))
 }
 
 // Probe asks, within a few seconds, whether the version can be downloaded.
@@ -65,10 +88,10 @@ func (s Sources) Probe(ctx context.Context, version string) error {
 	if err := s.validate(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("no answer within %s", probeTimeout))
+	ctx, cancel := ProbeContext(ctx)
 	defer cancel()
 	_, err := s.client().checksum(ctx, s.kubernetesAsset(version, "amd64", "kubeadm"))
-	if errors.Is(err, errHTTPNotFound) {
+	if errors.Is(err, ErrHTTPNotFound) {
 		return fault.BadInput("%w: %s: %w", ErrNoSuchRelease, version, err)
 	}
 	return err
@@ -81,7 +104,7 @@ func (s Sources) validate() error {
 			if _, err := s.reference("pause:latest"); err != nil {
 				return fault.BadInput("--%s or %s must have the form [http://]HOST[:PORT][/PATH]", setting.Flag, setting.Variable)
 			}
-		} else if u, err := url.Parse(*setting.Value); err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
+		} else if _, ok := parseWebURL(*setting.Value); !ok {
 			return fault.BadInput("--%s or %s must be an https:// or http:// URL", setting.Flag, setting.Variable)
 		}
 	}
@@ -89,11 +112,11 @@ func (s Sources) validate() error {
 }
 
 // reference locates a container image in the registry. Strict validation keeps a name from falling to Docker Hub.
-func (s Sources) reference(path string) (name.Tag, error) {
+func (s Sources) reference(path string) (name.Reference, error) {
 	options := []name.Option{name.StrictValidation}
 	location, plain := strings.CutPrefix(strings.TrimPrefix(s.Registry, "https://"), "http://")
 	if plain {
 		options = append(options, name.Insecure)
 	}
-	return name.NewTag(strings.TrimRight(location, "/")+"/"+path, options...)
+	return name.ParseReference(strings.TrimRight(location, "/")+"/"+path, options...)
 }

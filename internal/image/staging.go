@@ -98,8 +98,15 @@ func (a *staging) writeBlob(write func(io.Writer) error) (v1.Descriptor, error) 
 	return v1.Descriptor{Digest: file.digest, Size: file.size}, os.Rename(file.path, filepath.Join(a.blobDir(), file.digest.Hex))
 }
 
+func (a *staging) writeBytes(content []byte) (v1.Descriptor, error) {
+	return a.writeBlob(func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
 // commit publishes entry in place of any earlier build. The blobs of that build stay, since a cluster may be using them.
-func (a *staging) commit(image *Image, entry v1.Descriptor) error {
+func (a *staging) commit(entry v1.Descriptor) error {
 	return a.store.locked(func() error {
 		entries, err := a.store.readIndex()
 		if err != nil {
@@ -117,7 +124,9 @@ func (a *staging) commit(image *Image, entry v1.Descriptor) error {
 		if err := flushToDisk(a.store.blobDir()); err != nil {
 			return err
 		}
-		entries = slices.DeleteFunc(entries, func(old v1.Descriptor) bool { return describes(old, image.Version, image.Arch) })
+		entries = slices.DeleteFunc(entries, func(old v1.Descriptor) bool {
+			return describes(old, entry.Annotations[refNameAnnotation], entry.Platform.Architecture)
+		})
 		return a.store.writeIndex(append(entries, entry))
 	})
 }

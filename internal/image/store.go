@@ -60,7 +60,7 @@ func OpenStore(dir string) (*Store, error) {
 
 // Kubernetes describes a stored image without reading its layers.
 func (s *Store) Kubernetes(version, arch string) (*Image, error) {
-	entry, err := s.entry(version, arch)
+	entry, err := s.entry(kubernetesReference(version), arch)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (s *Store) Architectures(version string) ([]string, error) {
 	entries, err := s.readIndex()
 	var found []string
 	for _, entry := range entries {
-		if entry.Platform != nil && describes(entry, version, entry.Platform.Architecture) {
+		if entry.Platform != nil && describes(entry, kubernetesReference(version), entry.Platform.Architecture) {
 			found = append(found, entry.Platform.Architecture)
 		}
 	}
@@ -93,24 +93,29 @@ func (s *Store) OpenBlob(digest string) (*os.File, error) {
 	return file, err
 }
 
-func (s *Store) blobDir() string { return filepath.Join(s.dir, "blobs", "sha256") }
-
-func describes(entry v1.Descriptor, version, arch string) bool {
-	return entry.Annotations[refNameAnnotation] == kubernetesName+":"+version &&
-		entry.Platform != nil && entry.Platform.Architecture == arch
+// holds reports whether the store has the blob, intact.
+func (s *Store) holds(blob v1.Descriptor) bool {
+	info, err := os.Stat(filepath.Join(s.blobDir(), blob.Digest.Hex))
+	return err == nil && info.Size() == blob.Size && s.verifyBlob(blob.Digest.String()) == nil
 }
 
-func (s *Store) entry(version, arch string) (v1.Descriptor, error) {
+func (s *Store) blobDir() string { return filepath.Join(s.dir, "blobs", "sha256") }
+
+func describes(entry v1.Descriptor, reference, arch string) bool {
+	return entry.Annotations[refNameAnnotation] == reference && entry.Platform != nil && entry.Platform.Architecture == arch
+}
+
+func (s *Store) entry(reference, arch string) (v1.Descriptor, error) {
 	entries, err := s.readIndex()
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
 	for _, entry := range entries {
-		if describes(entry, version, arch) {
+		if describes(entry, reference, arch) {
 			return entry, nil
 		}
 	}
-	return v1.Descriptor{}, fmt.Errorf("%s:%s for %s: %w", kubernetesName, version, arch, ErrNotFound)
+	return v1.Descriptor{}, fmt.Errorf("%s for %s: %w", reference, arch, ErrNotFound)
 }
 
 func (s *Store) readIndex() ([]v1.Descriptor, error) {

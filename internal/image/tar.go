@@ -29,9 +29,13 @@ func sourceSize(members []member) (total int64, err error) {
 	return total, nil
 }
 
+func newCompressor(w io.Writer) (*zstd.Encoder, error) {
+	return zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+}
+
 // writeCompressedTar writes the members to w as tar and zstd, and the content of their sources to meter.
 func writeCompressedTar(w io.Writer, members []member, meter io.Writer) error {
-	compressor, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	compressor, err := newCompressor(w)
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,9 @@ func (b *build) fromUpstream(ctx context.Context, sources Sources) (*Image, erro
 	}
 	for _, c := range b.components() {
 		in.containers = append(in.containers, container{c.name, c.fullName(), c.mastersOnly,
-			func(ctx context.Context) (v1.Image, error) { return sources.pull(ctx, c, b.arch) }})
+			func(ctx context.Context) (v1.Image, error) {
+				return sources.pull(ctx, c.path, b.arch, sources.Registry != repository)
+			}})
 	}
 	return b.assemble(ctx, in, "")
 }
@@ -130,8 +132,9 @@ func (b *build) unpackPrograms(ctx context.Context, archive string, members []st
 	return programs, nil
 }
 
-func (s Sources) pull(ctx context.Context, c component, arch string) (v1.Image, error) {
-	ref, err := s.reference(c.path)
+// pull logs in only to a mirror: upstream needs no login, so a broken Docker credential helper cannot get in its way.
+func (s Sources) pull(ctx context.Context, path, arch string, mirror bool) (v1.Image, error) {
+	ref, err := s.reference(path)
 	if err != nil {
 		return nil, err
 	}
@@ -140,8 +143,7 @@ func (s Sources) pull(ctx context.Context, c component, arch string) (v1.Image, 
 		remote.WithTransport(s.client().Transport),
 		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}),
 	}
-	// Upstream needs no login, so a broken Docker credential helper cannot get in its way.
-	if s.Registry != repository {
+	if mirror {
 		options = append(options, remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	}
 	return remote.Image(ref, options...)
