@@ -74,3 +74,9 @@ func Uninstall(ctx context.Context, site *storage.Site, dropped ...clusterfile.P
 	}
 	return plan, nil
 }
+
+// Installed reports whether the cluster has the operator, whoever installed it.
+func Installed(ctx context.Context, site *storage.Site) (bool, error) {
+	found, err := operator.Find(ctx, site)
+	return found != nil, err
+}
