@@ -26,6 +26,7 @@ type changeFlags struct {
 	format                         *outputFormat
 	options                        func() processor.Options
 	yes, ignoreBudgets, replaceAll bool
+	allowDataLoss, manifests       bool
 }
 
 // result is the last line of a change's JSON output.
@@ -50,19 +51,22 @@ func (f *changeFlags) addForceFlag() {
 	f.cmd.Flags().BoolVar(&f.yes, "force", false, "the same as --yes")
 }
 
-func (f *changeFlags) addBudgetFlag() {
+func (f *changeFlags) addRemovalFlags() {
 	f.cmd.Flags().BoolVar(&f.ignoreBudgets, "ignore-disruption-budgets", false, "let a drain delete pods that a disruption budget protects")
+	f.cmd.Flags().BoolVar(&f.allowDataLoss, "allow-data-loss", false, "let a host go with the last copy of a volume, and remove storage and databases that the file has dropped")
 }
 
 func (f *changeFlags) addFileFlags() *string {
-	f.addBudgetFlag()
+	f.addRemovalFlags()
 	f.cmd.Flags().BoolVar(&f.replaceAll, "replace-all-hosts", false, "let a file that lists none of a cluster's hosts replace them all")
+	f.cmd.Flags().BoolVar(&f.manifests, "manifests", false, "show the YAML of each storage change in the plan")
 	return addFileFlag(f.cmd)
 }
 
 func (f *changeFlags) optionsWith(events func(processor.Event)) processor.Options {
 	options := f.options()
 	options.IgnoreDisruptionBudgets, options.ReplaceAllHosts, options.Events = f.ignoreBudgets, f.replaceAll, events
+	options.AllowDataLoss, options.Manifests = f.allowDataLoss, f.manifests
 	return options
 }
 

@@ -20,7 +20,7 @@ func newDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete", Aliases: []string{"scale-down"}, Short: "Drain hosts, take them out of a cluster and clean them", Args: cobra.NoArgs}
 	flags := addChangeFlags(cmd)
 	flags.addForceFlag()
-	flags.addBudgetFlag()
+	flags.addRemovalFlags()
 	addEdit(cmd, flags, processor.Delete)
 	return cmd
 }

@@ -67,8 +67,11 @@ func (m Marks) replace(old, wanted Marks) Marks {
 
 // HasMarks reports whether SetMarks would leave the node as it is.
 func (n Node) HasMarks(wanted Marks) bool {
-	return n.Settled && n.Managed.Equal(wanted) && n.Marks.Equal(n.Marks.replace(n.Managed, wanted))
+	return n.Settled && n.Managed.Equal(wanted) && n.Marks.Equal(n.MarksWith(wanted))
 }
+
+// MarksWith are the node's marks as SetMarks would leave them.
+func (n Node) MarksWith(wanted Marks) Marks { return n.Marks.replace(n.Managed, wanted) }
 
 // SetMarks makes wanted the node's managed marks.
 func (c *Client) SetMarks(ctx context.Context, name string, wanted Marks) error {
@@ -85,14 +88,15 @@ func (c *Client) SetMarks(ctx context.Context, name string, wanted Marks) error 
 
 // RepelsPods reports whether the node has kubeadm's taint of a master, and not from the Clusterfile.
 func (n Node) RepelsPods() bool {
-	return slices.ContainsFunc(n.Marks.Taints, isMasterTaint) && !slices.ContainsFunc(n.Managed.Taints, isMasterTaint)
+	return slices.ContainsFunc(n.Marks.Taints, IsMasterTaint) && !slices.ContainsFunc(n.Managed.Taints, IsMasterTaint)
 }
 
-func isMasterTaint(taint corev1.Taint) bool { return taint.Key == ControlPlaneKey }
+// IsMasterTaint goes by the key.
+func IsMasterTaint(taint corev1.Taint) bool { return taint.Key == ControlPlaneKey }
 
 // AdmitPods takes that taint off.
 func (c *Client) AdmitPods(ctx context.Context, name string) error {
-	return c.editNode(ctx, name, func(node *corev1.Node) { node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isMasterTaint) })
+	return c.editNode(ctx, name, func(node *corev1.Node) { node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, IsMasterTaint) })
 }
 
 // Annotate sets one annotation on a node.

@@ -20,6 +20,7 @@ type Node struct {
 	Master  bool
 	Ready   bool
 	Version string
+	Kernel  string
 	// Trouble is the kubelet's reason for not being ready.
 	Trouble string
 	// Heartbeat is when the kubelet last renewed its Lease, by its own clock.
@@ -29,8 +30,8 @@ type Node struct {
 	Managed Marks
 	// Settled means that SetMarks, the last part of a join, has been called.
 	Settled bool
-	// Draining means that Slipway cordoned the node.
-	Draining bool
+	// Draining means that it was Slipway that cordoned the node.
+	Cordoned, Draining bool
 }
 
 // Nodes lists the nodes.
@@ -68,11 +69,13 @@ func (c *Client) Node(ctx context.Context, name string) (Node, error) {
 
 func summarise(node *corev1.Node) Node {
 	summary := Node{
-		Name:    node.Name,
-		Version: node.Status.NodeInfo.KubeletVersion,
-		Trouble: "the kubelet has not reported yet",
-		Marks:   Marks{Labels: node.Labels, Taints: node.Spec.Taints},
-		Managed: managedMarks(node),
+		Name:     node.Name,
+		Version:  node.Status.NodeInfo.KubeletVersion,
+		Kernel:   node.Status.NodeInfo.KernelVersion,
+		Cordoned: node.Spec.Unschedulable,
+		Trouble:  "the kubelet has not reported yet",
+		Marks:    Marks{Labels: node.Labels, Taints: node.Spec.Taints},
+		Managed:  managedMarks(node),
 	}
 	_, summary.Master = node.Labels[ControlPlaneKey]
 	_, summary.Settled = node.Annotations[managedAnnotation]

@@ -2,6 +2,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -24,7 +25,7 @@ func Plan(w io.Writer, plan *processor.Plan) {
 	}
 	table := newTable(w)
 	for _, change := range plan.Changes {
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", change.Action, change.Host, strings.TrimSpace(fmt.Sprintf("%-6s  %s", change.Role, details(change))))
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", change.Action, cmp.Or(change.Host, "cluster"), strings.TrimSpace(fmt.Sprintf("%-6s  %s", change.Role, details(change))))
 	}
 	table.Flush()
 	if quorum := plan.Quorum; quorum != nil {
@@ -35,6 +36,11 @@ func Plan(w io.Writer, plan *processor.Plan) {
 	}
 	for _, warning := range plan.Warnings {
 		fmt.Fprintln(w, "warning:", warning)
+	}
+	for _, change := range plan.Changes {
+		if change.Manifest != "" {
+			fmt.Fprintf(w, "---\n# %s\n%s\n", change.Detail, strings.Trim(strings.TrimPrefix(change.Manifest, "---\n"), "\n"))
+		}
 	}
 }
 
@@ -67,7 +73,25 @@ func Status(w io.Writer, status *processor.Status) {
 	if len(status.EtcdMembers) > 0 {
 		fmt.Fprintln(w, "\netcd members:", strings.Join(status.EtcdMembers, ", "))
 	}
+	storageStatus(w, status)
 	for _, problem := range status.Problems {
 		fmt.Fprintln(w, "problem:", problem)
+	}
+}
+
+func storageStatus(w io.Writer, status *processor.Status) {
+	if storage := status.Storage; storage != nil {
+		fmt.Fprintf(w, "storage: %s; classes: %s\n", strings.TrimSpace(storage.Provider+" "+storage.Version), cmp.Or(strings.Join(storage.Classes, ", "), "none"))
+	}
+	if len(status.Databases) > 0 {
+		table := newTable(w)
+		fmt.Fprintln(table, "\nDATABASE\tREADY\tPRIMARY\tSERVICE\tSECRET\tCONFIGMAP")
+		for _, db := range status.Databases {
+			fmt.Fprintf(table, "%s/%s\t%d/%d\t%s\t%s\t%s\t%s\n", db.Namespace, db.Name, db.Ready, db.Instances, db.Primary, db.Service, db.Secret, db.ConfigMap)
+		}
+		table.Flush()
+	}
+	for _, warning := range status.Warnings {
+		fmt.Fprintln(w, "warning:", warning)
 	}
 }

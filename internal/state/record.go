@@ -45,8 +45,8 @@ type Record struct {
 	Images []image.Image `json:"images"`
 	// Bundles pin the add-ons that the masters hold, one for each add-on and architecture.
 	Bundles []image.Bundle `json:"bundles,omitempty"`
-	// StoragePending means that some hosts may not be prepared for the storage provider yet.
-	StoragePending bool `json:"storagePending,omitempty"`
+	// PendingAddons are those whose documents have changed, until an apply has fulfilled them.
+	PendingAddons []string `json:"pendingAddons,omitempty"`
 	// Balanced are the masters that the workers' balancers were last given.
 	Balanced []netip.Addr `json:"balanced,omitempty"`
 	// Behind are the workers that missed a change of masters, with the masters that they still have.

@@ -31,16 +31,7 @@ func EnsureClasses(ctx context.Context, site *Site, plan *Plan, wantDefault *boo
 	if err != nil {
 		return err
 	}
-	var rivals []string
-	wasDefault := false
-	for _, class := range live {
-		if class.Name == classes[0].Name {
-			wasDefault = IsDefault(class)
-		} else if IsDefault(class) {
-			rivals = append(rivals, class.Name)
-		}
-	}
-	isDefault := ptr.Deref(wantDefault, wasDefault || len(rivals) == 0)
+	isDefault, rivals := chooseDefault(live, classes[0].Name, wantDefault)
 	metav1.SetMetaDataAnnotation(&classes[0].ObjectMeta, defaultAnnotation, strconv.FormatBool(isDefault))
 	for _, class := range classes {
 		if err := ensureClass(ctx, site, plan, class, live); err != nil {
@@ -53,6 +44,25 @@ func EnsureClasses(ctx context.Context, site *Site, plan *Plan, wantDefault *boo
 		}
 	}
 	return nil
+}
+
+// WillBeDefault reports whether EnsureClasses leaves a class the default.
+func WillBeDefault(ctx context.Context, site *Site, name string, wantDefault *bool) (bool, error) {
+	live, err := kube.StorageClasses.List(ctx, site.API, "", "")
+	isDefault, _ := chooseDefault(live, name, wantDefault)
+	return isDefault, err
+}
+
+// chooseDefault also names the other classes that are defaults now.
+func chooseDefault(live []storagev1.StorageClass, name string, wantDefault *bool) (isDefault bool, rivals []string) {
+	for _, class := range live {
+		if class.Name == name {
+			isDefault = IsDefault(class)
+		} else if IsDefault(class) {
+			rivals = append(rivals, class.Name)
+		}
+	}
+	return ptr.Deref(wantDefault, isDefault || len(rivals) == 0), rivals
 }
 
 // ensureClass makes a class anew if a field changes that Kubernetes keeps fixed. Its volumes do not notice.

@@ -68,10 +68,21 @@ type Obstacle struct {
 	Check, Problem, Remedy string
 }
 
+func (o Obstacle) String() string { return about(o.Host, o.Problem+"; "+o.Remedy) }
+
 // Loss is data that would be gone, or for whose copies the other nodes lack room. Problem names the volumes.
 type Loss struct {
 	Host            netip.Addr
 	Problem, Remedy string
+}
+
+func (l Loss) String() string { return about(l.Host, l.Problem) }
+
+func about(host netip.Addr, text string) string {
+	if !host.IsValid() {
+		return text
+	}
+	return host.String() + ": " + text
 }
 
 // Status is how a provider is now. Problems make the cluster unhealthy, and Warnings do not.

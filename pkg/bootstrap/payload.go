@@ -76,7 +76,7 @@ func (s Setup) upload(ctx context.Context, host *checker.Host, layers []image.La
 	for _, layer := range layers {
 		content, err := s.OpenLayer(ctx, layer)
 		if err != nil {
-			return err
+			return fmt.Errorf("layer %s: %w", layer.Name, err)
 		}
 		err = host.Conn.Upload(ctx, protocol.BlobPath(layer.Digest), 0o600, io.TeeReader(content, &meter))
 		content.Close()

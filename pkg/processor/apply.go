@@ -36,6 +36,7 @@ func desireFile(ctx context.Context, s *session) error {
 		return err
 	}
 	s.desired = s.withRecordedDocuments(s.target.Cluster)
+	s.dropped = documentsOf(s.recorded).without(documentsOf(s.desired))
 	if err := s.useSettings(s.desired); err != nil {
 		return err
 	}
@@ -77,6 +78,9 @@ func (s *session) makePlan(ctx context.Context, desire desire) (*work, error) {
 	if err := s.checkPayload(ctx, w); err != nil {
 		return &work{}, err
 	}
+	if err := s.planStorage(ctx, w); err != nil {
+		return &work{}, err
+	}
 	if err := s.addWorkloads(ctx, w); err != nil {
 		return &work{}, err
 	}
@@ -102,7 +106,7 @@ func (s *session) carryOut(ctx context.Context, w *work) error {
 	}
 	for _, pipeline := range s.pipelines(w) {
 		if err := pipeline.run(ctx, s.emit); err != nil {
-			return err
+			return errors.Join(s.storageFailure, err)
 		}
 	}
 	for _, leaving := range w.departures() {
@@ -111,11 +115,14 @@ func (s *session) carryOut(ctx context.Context, w *work) error {
 		}
 	}
 	if w.partial || len(w.plan.Changes) == 0 {
-		return nil
+		return s.storageFailure
 	}
 	s.note("the kubeconfig is %s", s.home.KubeconfigPath(s.record.Name))
 	if s.only != nil {
 		s.note("your Clusterfile is now out of date: make the same change to spec.hosts, or print a new one with `slipway clusterfile -c %s`", s.record.Name)
 	}
-	return nil
+	if s.storageFailure != nil && len(w.stages) > 0 {
+		s.note("the changes to the hosts are done and verified; only storage is not")
+	}
+	return s.storageFailure
 }

@@ -35,9 +35,10 @@ func (c CreateProcessor) pipeline() pipeline {
 		configure      = once("configure", c.configure).afterAll(initMasters)
 		joinWorkers    = perHost("join", workers, r.joinWorker).after(prepareWorkers).afterAll(configure)
 		verifyHosts    = perHost("verify", slices.Concat(masters, workers), r.awaitReady).after(joinWorkers).afterAll(configure)
-		verify         = once("verify", c.verify).afterAll(verifyHosts)
+		storage        = storageRun{r.session, c.work, c.work.masters, nil}.step().afterAll(verifyHosts)
+		verify         = once("verify", c.verify).afterAll(storage)
 	)
-	return pipeline{identify, claimMasters, claimWorkers, prepareMasters, prepareWorkers, initMasters, configure, joinWorkers, verifyHosts, verify}
+	return pipeline{identify, claimMasters, claimWorkers, prepareMasters, prepareWorkers, initMasters, configure, joinWorkers, verifyHosts, storage, verify}
 }
 
 // identify makes the cluster's identity, unless an interrupted create has.
@@ -55,7 +56,7 @@ func (c CreateProcessor) identify(ctx context.Context, t *task) error {
 	if err := s.fetchImages(ctx, t); err != nil {
 		return err
 	}
-	if err := s.listHosts(involved); err != nil {
+	if err := s.listIntent(involved); err != nil {
 		return err
 	}
 	return s.storeRecord(ctx, holders)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/agent/remote"
 	"github.com/slipway-k8s/slipway/internal/state"
@@ -42,12 +43,25 @@ func (s *session) involved(w *work) []clusterfile.Host {
 func (s *session) listHosts(hosts []clusterfile.Host) error {
 	cluster := *s.desired
 	cluster.Hosts = hosts
+	s.dropped.addTo(&cluster)
+	described := documentsOf(&cluster).addons()
+	s.record.PendingAddons = slices.DeleteFunc(s.record.PendingAddons, func(name string) bool { return !slices.Contains(described, addon.Name(name)) })
 	text, err := cluster.WithoutSecrets().Marshal()
 	if err != nil {
 		return err
 	}
 	s.record.Clusterfile = string(text)
 	return s.home.Remember(s.record.ID, &cluster)
+}
+
+// listIntent is listHosts before the work, when the add-ons' new documents have yet to be fulfilled.
+func (s *session) listIntent(hosts []clusterfile.Host) error {
+	for _, part := range s.parts() {
+		if part.changed {
+			s.setPending(part.addon, true)
+		}
+	}
+	return s.listHosts(hosts)
 }
 
 func (s *session) recordFile() (protocol.File, error) {

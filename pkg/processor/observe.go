@@ -166,6 +166,8 @@ func (s *session) addWorkloads(ctx context.Context, w *work) error {
 		if err != nil {
 			return err
 		}
+		met := func(budget string) bool { return slices.Contains(w.budgetsMet, budget) }
+		workloads.BlockingBudgets, workloads.SpentBudgets = slices.DeleteFunc(workloads.BlockingBudgets, met), slices.DeleteFunc(workloads.SpentBudgets, met)
 		w.plan.addWorkloads(departure.IP, workloads, s.IgnoreDisruptionBudgets)
 	}
 	return nil

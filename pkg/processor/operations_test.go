@@ -53,6 +53,13 @@ func (s *simulation) clusterOperations(step string) (operations []func()) {
 		return []func(){s.recordIntent}
 	case "configure":
 		return []func(){func() { s.record.Phase, s.record.Founders, s.record.Balanced = state.Formed, nil, s.work.masters }}
+	case "evacuate-storage":
+		for _, leaving := range s.stage.leave {
+			if m := s.at(leaving.IP); leaving.node != "" {
+				operations = append(operations, func() { s.needAPI(s.stage.steady()); m.node.cordoned = true })
+			}
+		}
+		return operations
 	case "drain":
 		for _, leaving := range s.stage.leave {
 			if m := s.at(leaving.IP); leaving.drain {

@@ -34,6 +34,11 @@ type Options struct {
 	Login clusterfile.SSH
 	// IgnoreDisruptionBudgets lets a drain delete the pods that a budget protects.
 	IgnoreDisruptionBudgets bool
+	// AllowDataLoss lets a host go that holds the last copy of a volume, and removes
+	// the storage and databases that the Clusterfile no longer has.
+	AllowDataLoss bool
+	// Manifests has a plan hold the YAML of its storage changes.
+	Manifests bool
 	// ReplaceAllHosts lets Apply move a cluster to a Clusterfile that lists none of its hosts.
 	ReplaceAllHosts bool
 

@@ -8,10 +8,9 @@ import (
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/agent/binary"
-	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/fault"
 	"github.com/slipway-k8s/slipway/internal/image"
-	"github.com/slipway-k8s/slipway/internal/ssh"
+	"github.com/slipway-k8s/slipway/internal/shelf"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
@@ -150,21 +149,6 @@ func summed(progress func(bytes, total int64)) func(string, int64, int64) {
 // openLayer reads from the store, or else from the first of these masters that has the layer.
 func (s *session) openLayer(masters []*checker.Host) func(context.Context, image.Layer) (io.ReadCloser, error) {
 	return func(ctx context.Context, layer image.Layer) (io.ReadCloser, error) {
-		file, err := s.payload.store.OpenBlob(layer.Digest)
-		if !errors.Is(err, image.ErrNotFound) {
-			return file, err
-		}
-		path := protocol.BlobPath(layer.Digest)
-		for _, master := range masters {
-			if master.Conn.Run(ctx, ssh.Command{Args: []string{"test", "-s", path}}) != nil {
-				continue
-			}
-			content, pipe := io.Pipe()
-			go func() {
-				pipe.CloseWithError(master.Conn.Run(ctx, ssh.Command{Args: []string{"cat", path}, Stdout: pipe, Unlimited: true}))
-			}()
-			return content, nil
-		}
-		return nil, fmt.Errorf("layer %s (%s) is neither in the image store nor on a master", layer.Name, layer.Digest)
+		return shelf.OpenBlob(ctx, s.payload.store, masters, image.Blob{Digest: layer.Digest, Size: layer.Size})
 	}
 }

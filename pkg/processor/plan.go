@@ -26,6 +26,11 @@ const (
 	ActionSyncIPVS Action = "sync-ipvs"
 	// ActionSyncNode sets a Node's labels and taints.
 	ActionSyncNode Action = "sync-node"
+	// ActionStorage installs or adjusts storage or a database. ActionEvacuateStorage moves data off
+	// the hosts that leave, and ActionRemoveStorage takes away what the Clusterfile has dropped.
+	ActionStorage         Action = "storage"
+	ActionEvacuateStorage Action = "evacuate-storage"
+	ActionRemoveStorage   Action = "remove-storage"
 	// ActionReset cleans a host as the whole cluster is destroyed.
 	ActionReset Action = "reset"
 	// ActionRecover rebuilds etcd from one master, and ActionFence stops another's control plane.
@@ -52,7 +57,7 @@ type Plan struct {
 	removals map[netip.Addr]int
 }
 
-// Change is one action on one host.
+// Change is one action. Host and Role are empty if it is about the whole cluster.
 type Change struct {
 	Action Action           `json:"action"`
 	Host   string           `json:"host"`
@@ -60,6 +65,8 @@ type Change struct {
 	Detail string           `json:"detail,omitempty"`
 	// Pods are evicted from a host that is removed, each as "namespace/name".
 	Pods []string `json:"pods,omitempty"`
+	// Manifest is the YAML that the change applies, if Options.Manifests is set.
+	Manifest string `json:"manifest,omitempty"`
 }
 
 // Refusal is a reason not to go on, and the way forward.

@@ -40,7 +40,9 @@ func (s *situation) planScale(w *work) {
 		}
 		verdict := s.judge(seat, w.plan)
 		leaveAt, joinAt := s.stagesFor(seat, verdict)
-		if verdict.leave != nil {
+		if leaving := verdict.leave; leaving != nil {
+			ours := seat.BelongsTo(s.record.ID)
+			leaving.dead, leaving.returns = seat.node != nil && !leaving.drain && (!ours || s.live.Silent(*seat.node)), ours && verdict.join
 			stages[leaveAt].leave = append(stages[leaveAt].leave, *verdict.leave)
 		}
 		if verdict.join {
@@ -66,11 +68,7 @@ func (s *situation) planScale(w *work) {
 	initial := w.masters
 	w.schedule(stages)
 	s.listChanges(w)
-	var joining []*checker.Host
-	for _, stage := range w.stages {
-		joining = append(joining, stage.join...)
-	}
-	s.preflight(w.plan, joining, members, nodes)
+	s.preflight(w.plan, w.joiners(), members, nodes)
 	if finding := s.checkMasters(w, initial); finding != nil {
 		w.plan.refuse(*finding)
 		return

@@ -26,6 +26,12 @@ type work struct {
 	unready  []*checker.Host
 	// partial work must be followed by another plan.
 	partial bool
+
+	// parts are the add-ons that the storage step keeps in step, if syncsStorage is set.
+	parts        []part
+	syncsStorage bool
+	// budgetsMet are the disruption budgets that evacuating the storage will satisfy.
+	budgetsMet []string
 }
 
 // stage is one kind of change. The masters that are in both before and after carry it out.
@@ -48,17 +54,28 @@ type departure struct {
 	// node is empty if the host has none.
 	node  string
 	drain bool
+	// dead means that its data cannot be read. A host that returns joins again with its disks as they are.
+	dead, returns bool
 	// notCleaned says why the host is left as it is, if so.
 	notCleaned string
 	reason     string
 }
 
-func (w *work) departures() []departure {
-	var departures []departure
-	for _, stage := range w.stages {
+func (w *work) departures() []departure { return departuresOf(w.stages) }
+
+func departuresOf(stages []stage) (departures []departure) {
+	for _, stage := range stages {
 		departures = append(departures, stage.leave...)
 	}
 	return departures
+}
+
+func (w *work) joiners() []*checker.Host {
+	hosts := slices.Clone(w.founders)
+	for _, stage := range w.stages {
+		hosts = append(hosts, stage.join...)
+	}
+	return hosts
 }
 
 // receivers are the hosts that may be sent a payload.

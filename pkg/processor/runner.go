@@ -27,6 +27,7 @@ type step struct {
 	limit int
 	// A task waits for its own host's task in each of sameHost, and for every task in whole.
 	sameHost, whole []*step
+	outcome         *error
 }
 
 // task is a step on one host. The host is nil in a cluster-wide step.
@@ -72,6 +73,12 @@ func (s *step) when(needed bool) *step {
 	if !needed {
 		s.tasks = nil
 	}
+	return s
+}
+
+// failingInto has a cluster-wide step leave its error there, and count as a success.
+func (s *step) failingInto(outcome *error) *step {
+	s.outcome = outcome
 	return s
 }
 
@@ -163,6 +170,9 @@ func (s *stepState) run(ctx context.Context, emit func(Event)) {
 					return nil
 				}
 				err := narrate(ctx, s.name, t, s.do, emit)
+				if s.outcome != nil && ctx.Err() == nil {
+					*s.outcome, err = err, nil
+				}
 				// What fails once the run is cancelled only echoes that.
 				if t.succeeded = err == nil; ctx.Err() == nil {
 					s.failures[i] = err

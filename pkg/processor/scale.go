@@ -21,12 +21,13 @@ type ScaleProcessor struct {
 
 // pipelines run one after another.
 func (p ScaleProcessor) pipelines() []pipeline {
-	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages) > 0)}}
-	for _, stage := range p.work.stages {
+	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages) > 0 || slices.ContainsFunc(p.work.parts, func(part part) bool { return part.changed }))}}
+	for i, stage := range p.work.stages {
 		if run := (stageRun{p.session, stage}); len(stage.leave) > 0 {
 			pipelines = append(pipelines, scaleDown(run))
 		} else {
-			pipelines = append(pipelines, scaleUp(run))
+			// The new hosts' storage must be ready before the leaving hosts' data can move to it.
+			pipelines = append(pipelines, scaleUp(run, storageRun{p.session, p.work, stage.after, departuresOf(p.work.stages[i+1:])}))
 		}
 	}
 	if p.work.partial {
@@ -35,7 +36,7 @@ func (p ScaleProcessor) pipelines() []pipeline {
 	return append(pipelines, p.conclusion())
 }
 
-func scaleUp(r stageRun) pipeline {
+func scaleUp(r stageRun, addons storageRun) pipeline {
 	masters, workers := withRole(r.join, clusterfile.Master), withRole(r.join, clusterfile.Node)
 	receivers := slices.Concat(r.repair, r.join)
 	var (
@@ -47,20 +48,22 @@ func scaleUp(r stageRun) pipeline {
 		sync        = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(joinMasters)
 		verify      = perHost("verify", r.join, r.awaitReady).after(joinMasters, joinWorkers)
 		repaired    = perHost("verify", withRole(r.repair, clusterfile.Master), r.awaitOwnAPI).after(bootstrap).when(r.live.APIErr == nil && r.live.EtcdErr == nil)
+		storage     = addons.step().afterAll(sync, verify, repaired).when(len(r.join) > 0 && len(addons.leaving) > 0)
 	)
-	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify, repaired}
+	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify, repaired, storage}
 }
 
 func scaleDown(r stageRun) pipeline {
 	d := newDepartures(r)
 	var (
-		drain        = once("drain", d.drain).when(len(d.drained) > 0)
+		evacuate     = once("evacuate-storage", d.cordoned(d.evacuateStorage)).when(len(d.nodes) > 0)
+		drain        = once("drain", d.cordoned(d.drain)).afterAll(evacuate).when(len(d.drained) > 0)
 		sync         = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(drain)
 		leaveMasters = perHost("leave", d.masters, d.leave).afterAll(sync).oneAtATime()
 		leaveWorkers = perHost("leave", d.workers, d.leave).afterAll(drain)
 		undo         = perHost("undo-bootstrap", d.cleaned, d.undo).after(leaveMasters, leaveWorkers)
 	)
-	return pipeline{drain, sync, leaveMasters, leaveWorkers, undo}
+	return pipeline{evacuate, drain, sync, leaveMasters, leaveWorkers, undo}
 }
 
 func (p ScaleProcessor) conclusion() pipeline {
@@ -69,9 +72,10 @@ func (p ScaleProcessor) conclusion() pipeline {
 		sync        = perHost("sync-ipvs", p.workersBehind(), r.syncBalancer)
 		mark        = once("sync-node", p.markNodes).when(len(p.work.unmarked) > 0)
 		verifyHosts = perHost("verify", p.work.unready, r.awaitReady).after(sync)
-		verify      = once("verify", p.verify).afterAll(sync, mark, verifyHosts)
+		storage     = storageRun{p.session, p.work, p.work.masters, nil}.step().afterAll(sync, mark, verifyHosts)
+		verify      = once("verify", p.verify).afterAll(storage)
 	)
-	return pipeline{sync, mark, verifyHosts, verify}
+	return pipeline{sync, mark, verifyHosts, storage, verify}
 }
 
 func (p ScaleProcessor) changesMasters() bool {
@@ -95,7 +99,7 @@ func (p ScaleProcessor) recordIntent(ctx context.Context, t *task) error {
 	if err := s.fetchImages(ctx, t); err != nil {
 		return err
 	}
-	if err := s.listHosts(s.involved(p.work)); err != nil {
+	if err := s.listIntent(s.involved(p.work)); err != nil {
 		return err
 	}
 	if !p.work.partial {
@@ -143,6 +147,9 @@ func (r stageRun) unfence(ctx context.Context, _ *task) error {
 
 func (r stageRun) bootstrapAndPrepare(ctx context.Context, t *task) error {
 	if err := r.bootstrap(ctx, t); err != nil || t.host.Role != clusterfile.Master || !slices.Contains(r.join, t.host) {
+		return err
+	}
+	if err := r.restock(ctx, t.host, t); err != nil {
 		return err
 	}
 	return r.runtime(t.host.Facts).PrepareMaster(ctx, t.host)

@@ -50,6 +50,8 @@ type session struct {
 	rememberedID string
 	access       checker.Access
 	payload      payload
+	// storageFailure is how the last storage step ended.
+	storageFailure error
 
 	emitting sync.Mutex
 }

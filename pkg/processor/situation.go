@@ -16,6 +16,8 @@ import (
 type situation struct {
 	desired *clusterfile.Cluster
 	kubeadm kubeadmapi.Documents
+	// dropped are the recorded documents that desired lacks. The record keeps them until what they describe has gone.
+	dropped documents
 	// only, if set, are the hosts that a command is aimed at. All others stay as they are.
 	only map[netip.Addr]bool
 
@@ -117,7 +119,7 @@ func (s *situation) hostsToContact() []*checker.Host {
 			concerned = append(concerned, seat.Host)
 		}
 	}
-	if s.only == nil && (len(concerned) == 0 || !slices.Equal(s.record.Balanced, desiredMasters(s.desired))) {
+	if s.only == nil && (len(concerned) == 0 || s.everyHostNeedsStorage() || !slices.Equal(s.record.Balanced, desiredMasters(s.desired))) {
 		return s.sortedHosts()
 	}
 	return concerned

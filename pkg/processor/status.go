@@ -16,13 +16,16 @@ type Status struct {
 	Cluster string `json:"cluster"`
 	Image   string `json:"image"`
 	// Healthy means that there are no Problems.
-	Healthy  bool         `json:"healthy"`
-	Problems []string     `json:"problems"`
+	Healthy  bool     `json:"healthy"`
+	Problems []string `json:"problems"`
+	// Warnings are about storage that works, but with less protection than it could have.
+	Warnings []string     `json:"warnings"`
 	Hosts    []HostStatus `json:"hosts"`
 	// EtcdMembers are names. They are the last known ones if etcd has no quorum.
 	EtcdMembers []string `json:"etcdMembers"`
 	// Storage is nil for a cluster with no storage provider.
-	Storage *StorageStatus `json:"storage"`
+	Storage   *StorageStatus   `json:"storage"`
+	Databases []DatabaseStatus `json:"databases"`
 }
 
 // HostStatus is one host. Name and Version are empty if it has no Node.
@@ -32,11 +35,6 @@ type HostStatus struct {
 	Role    clusterfile.Role `json:"role"`
 	Ready   bool             `json:"ready"`
 	Version string           `json:"version"`
-}
-
-// StorageStatus is a cluster's storage provider.
-type StorageStatus struct {
-	Provider string `json:"provider"`
 }
 
 // ReadStatus asks only the masters. A cluster that is unwell is a result, not an error.
@@ -54,13 +52,14 @@ func ReadStatus(ctx context.Context, target Target, options Options) (status *St
 		s.live = s.access.ReadLive(ctx, s.masters())
 		s.knowLiveHosts()
 		status = s.status()
+		s.addStorageStatus(ctx, status)
 		return context.Cause(ctx)
 	})
 	return status, err
 }
 
 func (s *situation) status() *Status {
-	status := &Status{Cluster: s.record.Name, Image: s.recorded.Images[0].Name, Problems: []string{}, EtcdMembers: []string{}}
+	status := &Status{Cluster: s.record.Name, Image: s.recorded.Images[0].Name, Problems: []string{}, Warnings: []string{}, EtcdMembers: []string{}, Databases: []DatabaseStatus{}}
 	report := func(finding checker.Finding) {
 		status.Problems = append(status.Problems, finding.Problem+"; "+finding.Remedy)
 	}

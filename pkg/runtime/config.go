@@ -90,14 +90,7 @@ func (k *Kubeadm) joinConfig(worker *checker.Host) ([]byte, error) {
 
 func (k *Kubeadm) registration(options kubeadmapi.NodeRegistrationOptions, host *checker.Host) kubeadmapi.NodeRegistrationOptions {
 	options.Name, options.CRISocket = host.Facts.NodeName(), criSocket
-	// Only kubeadm's own default is left to choose: a master takes pods if no worker can.
-	if options.Taints == nil {
-		options.Taints = []corev1.Taint{}
-		if host.Role == clusterfile.Master && len(k.Cluster.HostsWithRole(clusterfile.Node)) > 0 {
-			options.Taints = []corev1.Taint{{Key: kube.ControlPlaneKey, Effect: corev1.TaintEffectNoSchedule}}
-		}
-	}
-	options.Taints = kube.Marks{Taints: options.Taints}.With(kube.MarksOf(host.Host)).Taints
+	options.Taints = Taints(k.Cluster, k.Documents, host.Host)
 	forced := []kubeadmapi.Arg{{Name: "hostname-override", Value: options.Name}, {Name: "node-ip", Value: host.IP.String()}}
 	if len(options.Taints) > 0 {
 		// On a master kubeadm adds the taints later, by when a pod may have landed there.
@@ -109,6 +102,22 @@ func (k *Kubeadm) registration(options kubeadmapi.NodeRegistrationOptions, host 
 	}
 	options.KubeletExtraArgs = withArgs(options.KubeletExtraArgs, forced...)
 	return options
+}
+
+// Taints are those with which a host joins.
+func Taints(cluster *clusterfile.Cluster, documents kubeadmapi.Documents, host clusterfile.Host) []corev1.Taint {
+	taints := documents.Join.NodeRegistration.Taints
+	if host.Role == clusterfile.Master {
+		taints = documents.Init.NodeRegistration.Taints
+	}
+	// Only kubeadm's own default is left to choose: a master takes pods if no worker can.
+	if taints == nil {
+		taints = []corev1.Taint{}
+		if host.Role == clusterfile.Master && len(cluster.HostsWithRole(clusterfile.Node)) > 0 {
+			taints = []corev1.Taint{{Key: kube.ControlPlaneKey, Effect: corev1.TaintEffectNoSchedule}}
+		}
+	}
+	return kube.Marks{Taints: taints}.With(kube.MarksOf(host)).Taints
 }
 
 // withArgs replaces the user's values of the forced arguments.
