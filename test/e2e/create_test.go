@@ -36,7 +36,9 @@ var (
 )
 
 func TestCreateThreeMastersAndTwoWorkers(t *testing.T) {
-	c := startHosts(t, clusterfileFor("e2e-create", threeMasters, twoWorkers, userSettings))
+	clusterfile := clusterfileFor("e2e-create", threeMasters, twoWorkers, userSettings)
+	addBundle(t, "local-path")
+	c := startHosts(t, clusterfile)
 	c.step("preflight reports every finding and changes nothing", refusedByPreflight)
 	blank := each(fiveHosts, c.footprint)
 
@@ -69,13 +71,21 @@ func TestCreateThreeMastersAndTwoWorkers(t *testing.T) {
 	for _, master := range threeMasters {
 		c.step(fmt.Sprint("workers reach the API with master ", master, " off"), func(c cluster) { survivesPowerCut(c, master) })
 	}
+	c.step("storage is added, and a claim binds", func(c cluster) { addsLocalStorage(c, clusterfile, 11, 21) })
+	c.step("a pod's file survives its host's reboot", func(c cluster) {
+		c.Stop(ip(21))
+		c.Start(ip(21))
+		c.wantFile(11, "notes")
+	})
+	c.step("the host of a lone local volume is not removed", func(c cluster) { keepsTheLastCopy(c, 11, 21) })
 	c.step("reset needs a confirmation", func(c cluster) {
 		c.wantText(c.Slipway("reset", "-c", c.Name).MustExit(3).Stderr, ip(22), "--yes")
 		c.Slipway("reset", "-c", c.Name, "--yes", "--nodes", ip(22)).MustExit(2)
 		c.want("etcd members", c.etcdMembers(11), each(threeMasters, nodeName))
 	})
-	c.step("reset leaves the hosts blank", func(c cluster) {
+	c.step("reset leaves the hosts blank, but for the volume", func(c cluster) {
 		c.Slipway("reset", "-c", c.Name, "--yes").Must()
+		c.want("the volume", []string{c.Sh(ip(21), "cat /opt/local-path-provisioner/*/file && rm -r /opt/local-path-provisioner")}, []string{"notes"})
 		if diff := cmp.Diff(blank, each(fiveHosts, c.footprint)); diff != "" {
 			c.t.Fatalf("the hosts differ from before (-blank +reset):\n%s", diff)
 		}
