@@ -40,20 +40,33 @@ func newValidateCommand() *cobra.Command {
 
 // validation is what validate prints. Its lists are never nil, so that JSON has [] and not null.
 type validation struct {
-	Name          string              `json:"name"`
-	Masters       []string            `json:"masters"`
-	Nodes         []string            `json:"nodes"`
-	Images        []string            `json:"images"`
-	Network       clusterfile.Network `json:"network"`
-	VIP           netip.Addr          `json:"vip"`
-	APIPort       uint16              `json:"apiPort"`
-	PodSubnet     string              `json:"podSubnet"`
-	ServiceSubnet string              `json:"serviceSubnet"`
-	Warnings      []string            `json:"warnings"`
+	Name          string                `json:"name"`
+	Masters       []string              `json:"masters"`
+	Nodes         []string              `json:"nodes"`
+	Images        []string              `json:"images"`
+	Network       clusterfile.Network   `json:"network"`
+	VIP           netip.Addr            `json:"vip"`
+	APIPort       uint16                `json:"apiPort"`
+	PodSubnet     string                `json:"podSubnet"`
+	ServiceSubnet string                `json:"serviceSubnet"`
+	Storage       *clusterfile.Provider `json:"storage"`
+	Databases     []validatedDatabase   `json:"databases"`
+	Warnings      []string              `json:"warnings"`
+}
+
+type validatedDatabase struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Instances int    `json:"instances"`
+	Size      string `json:"size"`
+}
+
+func (d validatedDatabase) String() string {
+	return fmt.Sprintf("%s/%s (%d x %s)", d.Namespace, d.Name, d.Instances, d.Size)
 }
 
 func newValidation(cluster *clusterfile.Cluster) validation {
-	return validation{
+	result := validation{
 		Name:          cluster.Name,
 		Masters:       wordsFor(cluster.HostsWithRole(clusterfile.Master), clusterfile.Host.Endpoint),
 		Nodes:         wordsFor(cluster.HostsWithRole(clusterfile.Node), clusterfile.Host.Endpoint),
@@ -63,8 +76,16 @@ func newValidation(cluster *clusterfile.Cluster) validation {
 		APIPort:       cluster.APIPort,
 		PodSubnet:     strings.Join(wordsFor(cluster.PodSubnets, netip.Prefix.String), ","),
 		ServiceSubnet: strings.Join(wordsFor(cluster.ServiceSubnets, netip.Prefix.String), ","),
+		Databases:     []validatedDatabase{},
 		Warnings:      append([]string{}, cluster.Warnings...),
 	}
+	if cluster.Storage != nil {
+		result.Storage = &cluster.Storage.Provider
+	}
+	for _, database := range cluster.Databases {
+		result.Databases = append(result.Databases, validatedDatabase{database.Name, database.Namespace, database.Instances, database.Size.String()})
+	}
+	return result
 }
 
 func (v validation) print(w io.Writer, file string) error {
@@ -79,6 +100,8 @@ func (v validation) print(w io.Writer, file string) error {
 		{"API VIP", netip.AddrPortFrom(v.VIP, v.APIPort).String()},
 		{"Pods", v.PodSubnet},
 		{"Services", v.ServiceSubnet},
+		{"Storage", string(*cmp.Or(v.Storage, new(clusterfile.Provider("none"))))},
+		{"Databases", cmp.Or(strings.Join(wordsFor(v.Databases, validatedDatabase.String), ", "), "none")},
 	} {
 		fmt.Fprintf(table, "%s\t%s\n", row[0], row[1])
 	}

@@ -27,16 +27,29 @@ func validateFile(t *testing.T, content string, flags ...string) (stdout, stderr
 	return stdout, stderr, root.ExecuteContext(t.Context())
 }
 
-func TestValidateJSONHasEmptyListsAndNoNulls(t *testing.T) {
+func TestValidateJSONHasEmptyListsAndNullOnlyForNoStorage(t *testing.T) {
 	stdout, _, err := validateFile(t, oneMasterFile, "-o", "json")
 	if err != nil {
 		t.Fatal(err)
 	}
 	const want = `{"name":"one","masters":["10.0.0.1:22"],"nodes":[],"images":["absent:v1"],"network":"default",` +
-		`"vip":"10.103.97.2","apiPort":6443,"podSubnet":"100.64.0.0/10","serviceSubnet":"10.96.0.0/22","warnings":[]}`
+		`"vip":"10.103.97.2","apiPort":6443,"podSubnet":"100.64.0.0/10","serviceSubnet":"10.96.0.0/22","storage":null,"databases":[],"warnings":[]}`
 	var got bytes.Buffer
 	if err := json.Compact(&got, stdout.Bytes()); err != nil || got.String() != want {
 		t.Errorf("got %s, %v", stdout, err)
+	}
+}
+
+func TestValidateShowsStorageAndDatabases(t *testing.T) {
+	const file = oneMasterFile + "---\nkind: Storage\nspec: {provider: Longhorn}\n---\nkind: Postgres\nmetadata: {name: db}\nspec: {size: 2 GiB}\n"
+	for format, want := range map[string]string{
+		"json": `"storage": "longhorn", "databases": [ { "name": "db", "namespace": "default", "instances": 3, "size": "2Gi" } ]`,
+		"text": "Storage longhorn Databases default/db (3 x 2Gi)",
+	} {
+		stdout, _, err := validateFile(t, file, "-o", format)
+		if got := strings.Join(strings.Fields(stdout.String()), " "); err != nil || !strings.Contains(got, want) {
+			t.Errorf("got %s, %v", stdout, err)
+		}
 	}
 }
 
