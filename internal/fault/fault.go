@@ -42,3 +42,11 @@ func ExitCode(err error) int {
 		return 1
 	}
 }
+
+// PartWay takes its class from an error that came after something had been changed.
+func PartWay(err error) error {
+	if errors.Is(err, ErrBadInput) || errors.Is(err, ErrRefused) {
+		return errors.New(err.Error())
+	}
+	return err
+}

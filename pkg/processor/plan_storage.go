@@ -181,7 +181,7 @@ func (p storagePlanner) checkBundle(ctx context.Context, ref addon.Ref) {
 	p.bundlesChecked[ref] = true
 	switch needsBuild, err := p.shelf(p.work.masters).Check(ctx, ref); {
 	case err != nil:
-		p.work.plan.warn("the storage step will fail: %s", strings.ReplaceAll(err.Error(), "\n", " "))
+		p.work.plan.warn("the storage step will fail: %s", strings.ReplaceAll(err.Error(), "\n", ". "))
 	case needsBuild:
 		p.work.plan.warn("the %s bundle will be built from the upstream releases first", ref)
 	}

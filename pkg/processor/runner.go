@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-k8s/slipway/internal/fault"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 )
 
@@ -171,7 +172,7 @@ func (s *stepState) run(ctx context.Context, emit func(Event)) {
 				}
 				err := narrate(ctx, s.name, t, s.do, emit)
 				if s.outcome != nil && ctx.Err() == nil {
-					*s.outcome, err = err, nil
+					*s.outcome, err = fault.PartWay(err), nil
 				}
 				// What fails once the run is cancelled only echoes that.
 				if t.succeeded = err == nil; ctx.Err() == nil {
