@@ -7,7 +7,7 @@ RUN ?= .
 AGENTS := internal/agent/binary/embedded
 RELEASE := -tags embedagents -ldflags '-s -w -X main.version=$(VERSION)'
 
-.PHONY: build agents lab-tools lab-image demo test test-long lint dist clean
+.PHONY: build agents lab-tools lab-kubernetes lab-image demo test test-long lint dist clean
 
 build: agents
 	go build $(RELEASE) -o bin/slipway ./cmd/slipway
@@ -22,10 +22,15 @@ agents:
 lab-tools:
 	hack/lab-tools.sh
 
-lab-image: build
+lab-kubernetes: build
 	dir=$$(hack/lab-image/build.sh $(K8S)) && bin/slipway image kubernetes $(K8S) --from "$$dir"
 
-demo: lab-tools lab-image
+lab-image: lab-tools lab-kubernetes
+	for addon in local-path cloudnative-pg; do \
+		dir=$$(hack/lab-image/addons.sh $$addon) && bin/slipway image addon $$addon --from "$$dir" || exit; \
+	done
+
+demo: lab-tools lab-kubernetes
 	hack/demo.sh $(K8S)
 
 test: lab-tools

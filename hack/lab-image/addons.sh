@@ -87,7 +87,7 @@ cloudnative-pg)
 	version=v1.30.2
 	open_cache lab-addons/cloudnative-pg
 	install_debian_packages
-	assemble $version "$(pinned postgresql "$here/postgresql.sh" "$(type -P busybox)")" "$(pinned manager)"
+	assemble $version "$(pinned manager)" "$(pinned postgresql "$here/postgresql.sh" "$(type -P busybox)")"
 	;;
 *) die "usage: addons.sh local-path|cloudnative-pg, not '${1:-}'" ;;
 esac

@@ -5,8 +5,9 @@ fill_postgresql() {
 	local debian=$scratch/bookworm home=usr/lib/postgresql/15 root release
 	command -v mmdebstrap >/dev/null || die "first run: sudo apt-get install mmdebstrap debian-archive-keyring"
 	say "unpacking Debian's PostgreSQL"
+	mkdir "$debian"
 	# This variant runs no package's scripts, so it starts no server.
-	mmdebstrap --quiet --variant=extract --include=postgresql-15 bookworm - | tar -x --exclude=./dev --one-top-level="$debian"
+	mmdebstrap --quiet --variant=extract --include=postgresql-15 bookworm - | tar -x --exclude=./dev -C "$debian"
 	root=$(busybox_root)
 	cd "$debian" || exit
 	# The JIT compiler is optional, and would bring 150 MB of LLVM.
