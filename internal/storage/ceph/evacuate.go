@@ -20,8 +20,8 @@ type evacuation struct {
 	held     []corev1.PersistentVolume
 	osds     *osdMap
 	monitors []monitor
-	// forfeit are the pools that are named in a Loss.
-	forfeit []pool
+	// forfeit has a verdict for each Loss.
+	forfeit []verdict
 }
 
 func (p provider) Evacuate(ctx context.Context, site *storage.Site) (plan storage.Plan, err error) {
@@ -69,7 +69,7 @@ func (e *evacuation) planAll(ctx context.Context) (err error) {
 		return err
 	}
 	if slices.ContainsFunc(e.monitors, func(m monitor) bool { return departing(e.node(m.host)) }) ||
-		(e.ours() && e.monitorGoal(e.monitors) < len(e.monitors)) {
+		(e.ours() && e.monitorGoal(e.monitors) < max(len(e.monitors), e.cluster.Spec.Mon.Count)) {
 		e.planMonitors(&e.plan, e.monitors)
 	}
 	return nil
@@ -128,7 +128,7 @@ func atStake(volumes []corev1.PersistentVolume) string {
 func (e *evacuation) lose(osds []osd, v verdict) {
 	names := each(v.pools, func(p pool) string { return p.Name })
 	volumes := where(e.held, func(volume corev1.PersistentVolume) bool { return inPools(volume, names...) })
-	e.forfeit = append(e.forfeit, v.pools...)
+	e.forfeit = append(e.forfeit, v)
 	e.plan.Losses = append(e.plan.Losses, storage.Loss{
 		Host: e.node(osds[0].host).IP, Remedy: v.remedy,
 		Problem: fmt.Sprintf("without %s, Ceph pool %s %s%s", strings.Join(e.hostsOf(osds), ", "), poolNames(v.pools), v.problem, atStake(volumes)),
@@ -153,25 +153,9 @@ func (e *evacuation) planOSDs(ctx context.Context) error {
 	leaving := where(e.osds.OSDs, func(o osd) bool {
 		return slices.ContainsFunc(nodes, func(node storage.Node) bool { return isHost(node, o.host) })
 	})
-	lower := func() {}
-	if len(leaving) > 0 {
-		kept := e.kept(e.osds)
-		coming := len(e.site.Where(func(node storage.Node) bool {
-			return node.Joining && len(e.named(node)) > 0 && !slices.Contains(e.hostsOf(kept), node.Name)
-		}))
-		if err := e.planVerdicts(ctx, kept, leaving, coming); err != nil {
-			return err
-		}
-		sizes, err := e.poolSizes(ctx, e.osds)
-		if err != nil {
-			return err
-		}
-		if size := len(e.hostsOf(kept)) + coming; size > 0 && len(sizes) > 0 && size < slices.Max(sizes) {
-			e.plan.Warnings = append(e.plan.Warnings, warnOfCopies(size)...)
-			lower = func() { e.planResize(&e.plan, sizes, size) }
-		}
-		// Data settles only once nothing is meant for an OSD that will never be back.
-		e.planTakeOut(&e.plan, e.ledger, e.lost(e.osds, e.ledger))
+	lowering, err := e.planRoom(ctx, leaving)
+	if err != nil {
+		return err
 	}
 	for _, node := range nodes {
 		own := where(leaving, func(o osd) bool { return isHost(node, o.host) })
@@ -181,11 +165,34 @@ func (e *evacuation) planOSDs(ctx context.Context) error {
 		}
 		// Out comes first, so that the copies that a lower size drops are this host's.
 		e.planTakeOut(&e.plan, e.ledger, own)
-		lower()
-		lower = func() {}
+		e.plan.Add(lowering)
+		lowering = storage.Plan{}
 		e.planPurge(&e.plan, node, own, e.forfeit)
 	}
 	return nil
+}
+
+// planRoom judges the move as a whole, and returns the lowering of Slipway's pools that it needs.
+func (e *evacuation) planRoom(ctx context.Context, leaving []osd) (lowering storage.Plan, err error) {
+	if len(leaving) == 0 {
+		return lowering, nil
+	}
+	kept := e.kept(e.osds)
+	hosts := e.hostsOf(kept)
+	coming := len(e.site.Where(func(node storage.Node) bool {
+		return node.Joining && len(e.named(node)) > 0 && !slices.Contains(hosts, node.Name)
+	}))
+	if err := e.planVerdicts(ctx, kept, leaving, coming); err != nil {
+		return lowering, err
+	}
+	// Data settles only once none is meant for an OSD that will never be back.
+	e.planTakeOut(&e.plan, e.ledger, e.lost(e.osds, e.ledger))
+	sizes, err := e.poolSizes(ctx, e.osds)
+	if size := len(hosts) + coming; size > 0 && len(sizes) > 0 && size < slices.Max(sizes) {
+		lowering.Warnings = warnOfCopies(size)
+		e.planResize(&lowering, sizes, size)
+	}
+	return lowering, err
 }
 
 func (e *evacuation) planVerdicts(ctx context.Context, kept, leaving []osd, coming int) error {

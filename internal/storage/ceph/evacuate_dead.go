@@ -52,7 +52,7 @@ func (e *evacuation) planOrphans(ctx context.Context, silent []osd) error {
 		v.pools = orphanedPools(e.osds, groups, silent)
 	}
 	v.pools = where(v.pools, func(p pool) bool {
-		return !slices.ContainsFunc(e.forfeit, func(other pool) bool { return other.ID == p.ID })
+		return !slices.ContainsFunc(e.forfeit, func(named verdict) bool { return slices.Contains(named.pools, p) })
 	})
 	if len(v.pools) > 0 {
 		e.lose(silent, v)

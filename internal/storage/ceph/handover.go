@@ -163,7 +163,3 @@ func (d disk) started(m *osdMap) bool {
 		return o.UpFrom > 0
 	})
 }
-
-func act(plan *storage.Plan, node storage.Node, do func(context.Context) error, detail string, args ...any) {
-	plan.Actions = append(plan.Actions, storage.Action{Detail: fmt.Sprintf(detail, args...), Host: node.IP, Do: do})
-}

@@ -13,6 +13,8 @@ type verdict struct {
 	problem, remedy string
 	// passing means that nothing lacks but OSDs that are down or out now.
 	passing bool
+	// nowhere means that no OSD is left for them.
+	nowhere bool
 }
 
 // crushRule is from `ceph osd crush rule dump`.
@@ -67,7 +69,7 @@ func orphanedPools(m *osdMap, groups []placementGroup, dead []osd) []pool {
 		}
 		return slices.ContainsFunc(groups, func(g placementGroup) bool {
 			alive := where(g.Acting, func(id int) bool { return among(m.OSDs, id) && !among(dead, id) })
-			return g.of(p) && (len(alive) < needed || g.is("down", "incomplete", "unknown", "recovery_unfound", "backfill_unfound"))
+			return g.of(p) && (len(alive) < needed || g.unreadable())
 		})
 	})
 }
@@ -98,7 +100,7 @@ func (r *rook) judge(ctx context.Context, m *osdMap, l ledger, kept, leaving []o
 		switch places := len(within.domains(kept)) + coming; {
 		case !slices.ContainsFunc(leaving, within.covers):
 		case places == 0:
-			reject(p, verdict{problem: "has no disk left to move to", remedy: "give Ceph a disk of a host that stays, and apply that first"})
+			reject(p, verdict{problem: "has no disk left to move to", remedy: "give Ceph a disk of a host that stays, and apply that first", nowhere: true})
 		case places < p.Size:
 			reject(p, verdict{
 				problem: fmt.Sprintf("keeps %d copies, each on another %s, and only %d would be left", p.Size, within.domain, places),

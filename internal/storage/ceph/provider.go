@@ -6,6 +6,7 @@ package ceph
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/slipway-k8s/slipway/internal/storage"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
@@ -44,6 +45,14 @@ func (p provider) named(node storage.Node) (devices []string) {
 		}
 	}
 	return devices
+}
+
+func act(plan *storage.Plan, node storage.Node, do func(context.Context) error, detail string, args ...any) {
+	plan.Actions = append(plan.Actions, storage.Action{Detail: fmt.Sprintf(detail, args...), Host: node.IP, Do: do})
+}
+
+func obstruct(plan *storage.Plan, check, remedy, problem string, args ...any) {
+	plan.Obstacles = append(plan.Obstacles, storage.Obstacle{Check: check, Problem: fmt.Sprintf(problem, args...), Remedy: remedy})
 }
 
 func where[T any](items []T, holds func(T) bool) (found []T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/slipway-k8s/slipway/internal/storage"
 )
 
-// planPurge follows planTakeOut. Forfeit are the pools whose data cannot be saved.
-func (r *rook) planPurge(plan *storage.Plan, node storage.Node, osds []osd, forfeit []pool) {
+// planPurge follows planTakeOut. Forfeit are the losses that the user must have accepted.
+func (r *rook) planPurge(plan *storage.Plan, node storage.Node, osds []osd, forfeit []verdict) {
 	awaited, wiped := "is safe to destroy", ""
 	if len(forfeit) > 0 {
 		awaited = "holds nothing that can be saved"

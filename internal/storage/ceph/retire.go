@@ -2,8 +2,6 @@ package ceph
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -81,62 +79,4 @@ func (r *rook) putBack(ctx context.Context, o osd, e retiree) (err error) {
 		return err
 	}
 	return r.record(ctx, func(l *ledger) { l.forget(o.UUID) })
-}
-
-// safeToDestroy reads the answer, since in JSON the command succeeds whatever it is.
-func (r *rook) safeToDestroy(ctx context.Context, osds []osd) error {
-	answer, err := ask[struct {
-		Safe []int `json:"safe_to_destroy"`
-	}](ctx, r, append([]string{"osd", "safe-to-destroy"}, each(osds, func(o osd) string { return strconv.Itoa(o.ID) })...)...)
-	if unsafe := where(osds, func(o osd) bool { return !slices.Contains(answer.Safe, o.ID) }); err == nil && len(unsafe) > 0 {
-		err = fmt.Errorf("%s is not safe to destroy", names(unsafe))
-	}
-	return err
-}
-
-// emptiedBut is safeToDestroy for all pools but those that the user has given up.
-func (r *rook) emptiedBut(ctx context.Context, m *osdMap, osds []osd, forfeit []pool) error {
-	groups, err := r.placementGroups(ctx)
-	for _, g := range groups {
-		held := slices.ContainsFunc(slices.Concat(g.Up, g.Acting), func(id int) bool { return among(osds, id) })
-		if slices.ContainsFunc(m.Pools, g.of) && !slices.ContainsFunc(forfeit, g.of) && (held || !g.is("clean")) {
-			return fmt.Errorf("placement group %s is %s", g.ID, g.State)
-		}
-	}
-	return err
-}
-
-// awaitEmpty goes on for as long as Ceph recovers data, or deletes it from these OSDs.
-func (r *rook) awaitEmpty(ctx context.Context, osds []osd, forfeit []pool) error {
-	patience := int64(1) << 62
-	return r.site.AwaitMove(ctx, "Ceph to move its data off "+names(osds), func(ctx context.Context) (int64, error) {
-		m, err := r.readMap(ctx)
-		if err != nil {
-			return -1, err
-		}
-		left, reason := m.current(osds), error(nil)
-		if len(left) > 0 && len(forfeit) > 0 {
-			reason = r.emptiedBut(ctx, m, left, forfeit)
-		} else if len(left) > 0 {
-			reason = r.safeToDestroy(ctx, left)
-		}
-		if reason == nil {
-			return 0, nil
-		}
-		status, err := ask[cephStatus](ctx, r, "status")
-		usage, otherErr := ask[osdUsage](ctx, r, "osd", "df")
-		if err := errors.Join(err, otherErr); err != nil {
-			return -1, errors.Join(reason, err)
-		}
-		var groups int64
-		for _, o := range usage.Nodes {
-			if among(left, o.ID) {
-				groups += o.PGs
-			}
-		}
-		if status.PGMap.RecoveringRate+status.PGMap.RecoveringKeys > 0 {
-			patience--
-		}
-		return patience + groups, fmt.Errorf("%w: %d placement groups are there, and %d objects misplaced or degraded", reason, groups, status.PGMap.Misplaced+status.PGMap.Degraded)
-	})
 }

@@ -136,7 +136,10 @@ func (s *syncing) read(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *syncing) anyDeparting() bool { return slices.ContainsFunc(s.site.Nodes, departing) }
+// anyDeparting includes a reinstalled host, which a plan shows only as leaving.
+func (s *syncing) anyDeparting() bool {
+	return slices.ContainsFunc(s.site.Nodes, func(node storage.Node) bool { return departing(node) || node.Returns })
+}
 
 func (s *syncing) planCluster(ctx context.Context) error {
 	if !s.ours() {

@@ -12,7 +12,7 @@ import (
 func (r *rook) lost(m *osdMap, l ledger) []osd {
 	return where(m.OSDs, func(o osd) bool {
 		node := r.node(o.host)
-		return o.host != "" && node.Dead && (node.IP.IsValid() || (!o.up() && (r.ours() || l.of(o.UUID).UUID != "")))
+		return o.host != "" && node.Dead && (node.IP.IsValid() || l.of(o.UUID).UUID != "" || (r.ours() && !o.up()))
 	})
 }
 

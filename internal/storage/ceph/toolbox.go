@@ -86,6 +86,10 @@ func (g placementGroup) is(states ...string) bool {
 	return slices.ContainsFunc(strings.Split(g.State, "+"), func(state string) bool { return slices.Contains(states, state) })
 }
 
+func (g placementGroup) unreadable() bool {
+	return g.is("down", "incomplete", "unknown", "recovery_unfound", "backfill_unfound")
+}
+
 func (r *rook) placementGroups(ctx context.Context) ([]placementGroup, error) {
 	dump, err := ask[struct {
 		Ready  bool             `json:"pg_ready"`

@@ -13,15 +13,14 @@ var operatorValues = helm.Values(`{"allowLoopDevices": true}`)
 var toolboxValues = helm.Values(`{"toolbox": {"enabled": true}}`)
 
 type driver struct {
-	Enabled          bool   `json:"enabled"`
-	Name             string `json:"name,omitempty"`
-	NodePlugin       plugin `json:"nodePlugin,omitzero"`
-	ControllerPlugin plugin `json:"controllerPlugin,omitzero"`
+	Enabled    bool   `json:"enabled"`
+	Name       string `json:"name,omitempty"`
+	NodePlugin plugin `json:"nodePlugin,omitzero"`
 }
 
 type plugin struct {
 	PriorityClassName string              `json:"priorityClassName"`
-	Tolerations       []corev1.Toleration `json:"tolerations,omitempty"`
+	Tolerations       []corev1.Toleration `json:"tolerations"`
 }
 
 const (
@@ -46,7 +45,7 @@ func driverValues() helm.Values {
 	enabled := func(suffix string) driver {
 		// A pod that tolerates a taint must find the driver on that node too.
 		everywhere := []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-		return driver{true, defaultNamespace + suffix, plugin{nodeCritical, everywhere}, plugin{PriorityClassName: clusterCritical}}
+		return driver{true, defaultNamespace + suffix, plugin{nodeCritical, everywhere}}
 	}
 	values.OperatorConfig.Namespace = defaultNamespace
 	values.OperatorConfig.Defaults.ImageSet.Name = "rook-csi-operator-image-set-configmap"

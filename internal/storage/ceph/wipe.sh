@@ -1,6 +1,6 @@
 # Makes a device blank if it is this OSD of this cluster. Arguments: the device, the OSD's UUID, the fsid.
 set -eu
-head -c 4096 "$1" | tr -c '[:alnum:]_$-' ' ' | grep -q "^bluestore block device $2 .*ceph_fsid[$] *$3" || {
+[ -n "$2" ] && [ -n "$3" ] && head -c 4096 "$1" | tr -c '[:alnum:]_$-' ' ' | grep -q "^bluestore block device $2 .*ceph_fsid[$] *$3" || {
 	echo "$1 is not OSD $2 of this cluster" >&2
 	exit 1
 }

@@ -1,0 +1,73 @@
+package ceph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// safeToDestroy reads the answer, since in JSON the command succeeds whatever it is.
+func (r *rook) safeToDestroy(ctx context.Context, osds []osd) error {
+	answer, err := ask[struct {
+		Safe []int `json:"safe_to_destroy"`
+	}](ctx, r, append([]string{"osd", "safe-to-destroy"}, each(osds, func(o osd) string { return strconv.Itoa(o.ID) })...)...)
+	if unsafe := where(osds, func(o osd) bool { return !slices.Contains(answer.Safe, o.ID) }); err == nil && len(unsafe) > 0 {
+		err = fmt.Errorf("%s is not safe to destroy", names(unsafe))
+	}
+	return err
+}
+
+// salvaged stands in for safeToDestroy where the user has accepted a loss. Even of those pools, what can move is waited for.
+func (r *rook) salvaged(ctx context.Context, m *osdMap, osds []osd, forfeit []verdict) error {
+	groups, err := r.placementGroups(ctx)
+	leaving := func(id int) bool { return among(osds, id) }
+	for _, g := range where(groups, func(g placementGroup) bool { return slices.ContainsFunc(m.Pools, g.of) }) {
+		done := g.is("clean") && !slices.ContainsFunc(slices.Concat(g.Up, g.Acting), leaving)
+		for _, v := range where(forfeit, func(v verdict) bool { return slices.ContainsFunc(v.pools, g.of) }) {
+			arrived := !slices.ContainsFunc(g.Up, func(id int) bool { return leaving(id) || !slices.Contains(g.Acting, id) })
+			done = done || v.nowhere || g.unreadable() || g.is("stale", "backfill_toofull", "recovery_toofull") ||
+				(arrived && !g.is("peering", "activating", "recovering", "recovery_wait"))
+		}
+		if !done {
+			return fmt.Errorf("placement group %s is %s", g.ID, g.State)
+		}
+	}
+	return err
+}
+
+// awaitEmpty goes on for as long as Ceph recovers data, or deletes it from these OSDs.
+func (r *rook) awaitEmpty(ctx context.Context, osds []osd, forfeit []verdict) error {
+	patience := int64(1) << 62
+	return r.site.AwaitMove(ctx, "Ceph to move its data off "+names(osds), func(ctx context.Context) (int64, error) {
+		m, err := r.readMap(ctx)
+		if err != nil {
+			return -1, err
+		}
+		left, reason := m.current(osds), error(nil)
+		if len(left) > 0 && len(forfeit) > 0 {
+			reason = r.salvaged(ctx, m, left, forfeit)
+		} else if len(left) > 0 {
+			reason = r.safeToDestroy(ctx, left)
+		}
+		if reason == nil {
+			return 0, nil
+		}
+		status, err := ask[cephStatus](ctx, r, "status")
+		usage, otherErr := ask[osdUsage](ctx, r, "osd", "df")
+		if err := errors.Join(err, otherErr); err != nil {
+			return -1, errors.Join(reason, err)
+		}
+		var groups int64
+		for _, o := range usage.Nodes {
+			if among(left, o.ID) {
+				groups += o.PGs
+			}
+		}
+		if status.PGMap.RecoveringRate+status.PGMap.RecoveringKeys > 0 {
+			patience--
+		}
+		return patience + groups, fmt.Errorf("%w: %d placement groups are there, and %d objects misplaced or degraded", reason, groups, status.PGMap.Misplaced+status.PGMap.Degraded)
+	})
+}
