@@ -53,7 +53,7 @@ func (c *cluster) syncBackups(ctx context.Context, plan *storage.Plan, spec *clu
 		failure := fmt.Errorf("the backup target cannot be set: %w", keys.unusable)
 		verdict.Warn("%v", failure)
 		verdict.Act(func(context.Context) error { return failure }, check)
-		return verdict, nil
+		return verdict, nil //nolint:nilerr // the action reports it, after the others
 	}
 	if keys.data != nil {
 		c.storeKeys(plan, keys.data)

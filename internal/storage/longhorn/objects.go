@@ -37,7 +37,7 @@ func (c conditions) get(name string) condition {
 	return condition{}
 }
 
-func (c conditions) hold(name string) bool { return c.get(name).Status == "True" }
+func (c conditions) schedulable() bool { return c.get("Schedulable").Status == "True" }
 
 type node struct {
 	metav1.ObjectMeta `json:"metadata"`

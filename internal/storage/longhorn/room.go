@@ -48,7 +48,7 @@ func (c *cluster) room() (free room) {
 		one := vacancy{Node: member, tags: record.Spec.Tags}
 		for _, name := range slices.Sorted(maps.Keys(record.Spec.Disks)) {
 			spec, status := record.Spec.Disks[name], record.Status.DiskStatus[name]
-			if spec.AllowScheduling && status.Conditions.hold("Schedulable") {
+			if spec.AllowScheduling && status.Conditions.schedulable() {
 				one.disks = append(one.disks, &freeDisk{
 					disk:       spec,
 					promisable: (status.StorageMaximum-spec.StorageReserved)*promised/100 - status.StorageScheduled,
@@ -56,7 +56,7 @@ func (c *cluster) room() (free room) {
 				})
 			}
 		}
-		if record.Spec.AllowScheduling && record.Status.Conditions.hold("Schedulable") && len(one.disks) > 0 {
+		if record.Spec.AllowScheduling && record.Status.Conditions.schedulable() && len(one.disks) > 0 {
 			free = append(free, one)
 		}
 	}
