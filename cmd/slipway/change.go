@@ -98,7 +98,7 @@ func (f *changeFlags) run(change planCall) error {
 		if err != nil {
 			last.Message = err.Error()
 		}
-		_ = printJSONLine(f.cmd.OutOrStdout(), last)
+		render.JSONLine(f.cmd.OutOrStdout(), last)
 	case err == nil:
 		fmt.Fprintf(f.cmd.OutOrStdout(), "Cluster %s: %s done and verified in %.1fs.\n", plan.Cluster, f.cmd.Name(), time.Since(start).Seconds())
 	}

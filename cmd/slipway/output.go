@@ -42,9 +42,3 @@ func printJSON[T any](w io.Writer, value T) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
-
-func printJSONLine[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}

@@ -41,6 +41,7 @@ type exitMessage struct{ Status uint32 }
 
 type clockMessage struct{ UnixNano uint64 }
 
+// newChannelClient checks no host key: SSH only multiplexes the VM's serial port, which is on no network.
 func newChannelClient(conn net.Conn) (*ssh.Client, error) {
 	client, channels, requests, err := ssh.NewClientConn(conn, "", &ssh.ClientConfig{HostKeyCallback: ssh.InsecureIgnoreHostKey()})
 	if err != nil {

@@ -23,10 +23,13 @@ type Progress interface {
 type JSON struct{ Out io.Writer }
 
 // Show writes the event.
-func (j JSON) Show(event processor.Event) {
-	encoder := json.NewEncoder(j.Out)
+func (j JSON) Show(event processor.Event) { JSONLine(j.Out, event) }
+
+// JSONLine writes a value as one line.
+func JSONLine[T any](out io.Writer, value T) {
+	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(event)
+	_ = encoder.Encode(value)
 }
 
 // Close has nothing to end.
