@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"net/netip"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -41,20 +43,13 @@ func newLabShellCommand() *cobra.Command {
 	}
 	name := addClusterFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ip, err := parseLabHost(args[0])
-		if err != nil {
+		return onLabHost(cmd.Context(), *name, args[0], func(l *lab.Lab, ctx context.Context, ip netip.Addr) error {
+			status, err := l.Shell(ctx, ip, args[1:])
+			if status != 0 {
+				return exitStatus(status)
+			}
 			return err
-		}
-		l, err := lab.Open(cmd.Context(), *name)
-		if err != nil {
-			return err
-		}
-		defer l.Close()
-		status, err := l.Shell(cmd.Context(), ip, args[1:])
-		if status != 0 {
-			return exitStatus(status)
-		}
-		return err
+		})
 	}
 	return cmd
 }

@@ -48,19 +48,21 @@ func newLabCommand() *cobra.Command {
 func newLabHostCommand(verb, summary string, act func(*lab.Lab, context.Context, netip.Addr) error) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " IP", Short: summary, Args: cobra.ExactArgs(1)}
 	name := addClusterFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ip, err := parseLabHost(args[0])
-		if err != nil {
-			return err
-		}
-		l, err := lab.Open(cmd.Context(), *name)
-		if err != nil {
-			return err
-		}
-		defer l.Close()
-		return act(l, cmd.Context(), ip)
-	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return onLabHost(cmd.Context(), *name, args[0], act) }
 	return cmd
+}
+
+func onLabHost(ctx context.Context, name, address string, act func(*lab.Lab, context.Context, netip.Addr) error) error {
+	ip, err := parseLabHost(address)
+	if err != nil {
+		return err
+	}
+	l, err := lab.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	return act(l, ctx, ip)
 }
 
 func newLabDownCommand() *cobra.Command {

@@ -19,7 +19,15 @@ func TestStorageThroughAClustersLife(t *testing.T) {
 	desire := func(masters, workers []int, more string) {
 		c.WriteClusterfile(clusterfileFor(name, masters, workers, more))
 	}
-	c.step("a create that is killed in its storage step carries on", func(c cluster) {
+	c.step("hosts that cannot serve a provider are refused before the create", func(c cluster) {
+		c.Sh(ip(21), "test ! -e /dev/sdz")
+		desire([]int{11}, []int{21}, strings.Replace(localStorage, "local}", "ceph, ceph: {disks: [{ips: ["+ip(21)+"], devices: [/dev/sdz]}]}}", 1))
+		c.wantText(c.apply().MustExit(3).Stderr, "install rook", ip(21), "/dev/sdz")
+		desire([]int{11}, []int{21}, strings.Replace(localStorage, "local}", "longhorn}", 1))
+		c.wantText(c.Slipway("plan", "-f", c.Clusterfile).Stdout, "open-iscsi", "install longhorn", "longhorn-rwx", "not highly available")
+		desire([]int{11}, []int{21}, localStorage)
+	})
+	c.step("a create that is killed before its storage step carries on", func(c cluster) {
 		c.mustKill(moment{step: "verify", host: ip(21)}, "apply", "-f", c.Clusterfile)
 		c.apply().Must()
 		c.wantEmptyPlan()
