@@ -38,7 +38,7 @@ test: lab-tools
 
 test-long:
 	hack/lab-tools.sh qemu-system-x86 e2fsprogs
-	hack/test.sh -timeout 6h -v -tags long -run '$(RUN)' ./test/... ./internal/lab/...
+	hack/test.sh -timeout 6h -v -tags long -run '$(RUN)' ./test/... ./internal/lab/... ./internal/storage/...
 
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \

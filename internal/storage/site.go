@@ -18,6 +18,8 @@ import (
 type Site struct {
 	// API is nil while a new cluster is planned. A kube.Kind then reads as empty.
 	API *kube.Client
+	// Planned is set while a plan is made. Nothing has been done yet, not even the Sync that precedes an Evacuate.
+	Planned bool
 	// Nodes are in address order.
 	Nodes []Node
 	// Class is the StorageClass that the Clusterfile's provider offers for databases, and DefaultClass says
@@ -63,7 +65,7 @@ type Node struct {
 	Leaving bool
 	// Dead is a leaving node whose data cannot be read any more, as it is off or was reinstalled.
 	Dead bool
-	// Returns is a leaving node that joins again under its name, with its disks as they are.
+	// Returns is a leaving node that joins again. Unless it is Dead too, it keeps its name and its data.
 	Returns bool
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
-	"github.com/slipway-k8s/slipway/internal/storage"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
 
@@ -66,8 +65,11 @@ func (d *departures) evacuateStorage(ctx context.Context, _ *kube.Client, t *tas
 		}
 		for _, guard := range d.run.guards() {
 			answer, err := guard.Evacuate(ctx, site)
+			if err != nil && slices.Contains(d.unreadable, guard.Name()) {
+				continue // the user has accepted that
+			}
 			if err != nil {
-				answer = storage.Plan{Losses: []storage.Loss{unreadable(guard, err)}}
+				return fmt.Errorf("%s: %w", guard.Name(), err)
 			}
 			if !act {
 				answer.Actions = nil

@@ -17,10 +17,11 @@ type departures struct {
 	// nodes are those that have a Node.
 	nodes, drained            []departure
 	masters, workers, cleaned []*checker.Host
+	unreadable                []string
 }
 
-func newDepartures(run stageRun) *departures {
-	d := &departures{run: run, byIP: map[netip.Addr]departure{}}
+func newDepartures(run stageRun, unreadable []string) *departures {
+	d := &departures{run: run, unreadable: unreadable, byIP: map[netip.Addr]departure{}}
 	for _, leaving := range run.leave {
 		d.byIP[leaving.IP] = leaving
 		if leaving.role == clusterfile.Master {

@@ -41,8 +41,8 @@ func (s *situation) planScale(w *work) {
 		verdict := s.judge(seat, w.plan)
 		leaveAt, joinAt := s.stagesFor(seat, verdict)
 		if leaving := verdict.leave; leaving != nil {
-			ours := seat.BelongsTo(s.record.ID)
-			leaving.dead, leaving.returns = seat.node != nil && !leaving.drain && (!ours || s.live.Silent(*seat.node)), ours && verdict.join
+			leaving.dead = seat.node != nil && !leaving.drain && (!seat.BelongsTo(s.record.ID) || s.live.Silent(*seat.node))
+			leaving.returns = verdict.join
 			stages[leaveAt].leave = append(stages[leaveAt].leave, *verdict.leave)
 		}
 		if verdict.join {

@@ -78,7 +78,8 @@ func (p storagePlanner) planPart(ctx context.Context, part part) {
 	}
 	p.weigh(answer.Losses)
 	p.work.plan.Changes = append(p.work.plan.Changes, p.changes(ctx, ActionStorage, part.Name(), answer)...)
-	p.work.syncsStorage = p.work.syncsStorage || p.changesHosts || err != nil || part.changed || p.pending(part.addon) || len(answer.Actions) > 0
+	p.work.storageBehind = p.work.storageBehind || len(answer.Actions) > 0
+	p.work.syncsStorage = p.work.syncsStorage || p.work.storageBehind || p.changesHosts || err != nil || part.changed || p.pending(part.addon)
 }
 
 // question is a method of a provider.
@@ -86,11 +87,14 @@ type question func(context.Context, *storage.Site) (storage.Plan, error)
 
 // onEveryHost asks what each host that stays needs, and passes that to then if it is set.
 func onEveryHost(ctx context.Context, site *storage.Site, provider storage.Provider, then func(storage.Plan) error) (all storage.Plan, err error) {
-	nodes := site.Where(func(node storage.Node) bool { return node.Host != nil && !node.Leaving })
+	nodes := site.Where(func(node storage.Node) bool {
+		return node.Host != nil && (!node.Leaving || (site.Planned && node.Returns))
+	})
 	answers, failures := make([]storage.Plan, len(nodes)), make([]error, len(nodes))
 	var group errgroup.Group
 	group.SetLimit(hostsAtOnce)
 	for i, node := range nodes {
+		node.Joining, node.Leaving, node.Dead, node.Returns = node.Joining || node.Returns, false, false, false
 		group.Go(func() error {
 			answer, err := provider.PrepareHost(ctx, site, node)
 			if answers[i] = answer; err == nil && then != nil {
@@ -115,7 +119,10 @@ func (p storagePlanner) planEvacuation(ctx context.Context) {
 	for _, guard := range p.guards() {
 		answer, err := guard.Evacuate(ctx, p.site)
 		if err != nil {
-			answer.Losses = append(answer.Losses, unreadable(guard, err))
+			p.work.unreadable = append(p.work.unreadable, guard.Name())
+			answer = storage.Plan{Losses: []storage.Loss{{
+				Problem: fmt.Sprintf("cannot tell what %s data the leaving hosts hold: %v", guard.Name(), err), Remedy: "mend that",
+			}}}
 		}
 		for _, obstacle := range answer.Obstacles {
 			p.work.plan.refuse(checker.Finding(obstacle))
@@ -130,10 +137,6 @@ func (p storagePlanner) planEvacuation(ctx context.Context) {
 	for ip := range plan.removals {
 		plan.removals[ip] += len(changes)
 	}
-}
-
-func unreadable(guard storage.Provider, err error) storage.Loss {
-	return storage.Loss{Problem: fmt.Sprintf("cannot tell what %s data the leaving hosts hold: %v", guard.Name(), err), Remedy: "mend that"}
 }
 
 func (p storagePlanner) weigh(losses []storage.Loss) {

@@ -30,6 +30,10 @@ type work struct {
 	// parts are the add-ons that the storage step keeps in step, if syncsStorage is set.
 	parts        []part
 	syncsStorage bool
+	// storageBehind means that the plan has something for that step to do.
+	storageBehind bool
+	// unreadable are the providers of which the plan could not tell what the leaving hosts hold.
+	unreadable []string
 	// budgetsMet are the disruption budgets that evacuating the storage will satisfy.
 	budgetsMet []string
 }
@@ -54,7 +58,7 @@ type departure struct {
 	// node is empty if the host has none.
 	node  string
 	drain bool
-	// dead means that its data cannot be read. A host that returns joins again with its disks as they are.
+	// dead means that its data cannot be read, and returns that it joins again.
 	dead, returns bool
 	// notCleaned says why the host is left as it is, if so.
 	notCleaned string

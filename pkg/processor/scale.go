@@ -24,10 +24,9 @@ func (p ScaleProcessor) pipelines() []pipeline {
 	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages) > 0 || slices.ContainsFunc(p.work.parts, func(part part) bool { return part.changed }))}}
 	for i, stage := range p.work.stages {
 		if run := (stageRun{p.session, stage}); len(stage.leave) > 0 {
-			pipelines = append(pipelines, scaleDown(run))
+			pipelines = append(pipelines, scaleDown(run, storageRun{p.session, p.work, stage.steady(), departuresOf(p.work.stages[i:])}))
 		} else {
-			// The new hosts' storage must be ready before the leaving hosts' data can move to it.
-			pipelines = append(pipelines, scaleUp(run, storageRun{p.session, p.work, stage.after, departuresOf(p.work.stages[i+1:])}))
+			pipelines = append(pipelines, scaleUp(run))
 		}
 	}
 	if p.work.partial {
@@ -36,7 +35,7 @@ func (p ScaleProcessor) pipelines() []pipeline {
 	return append(pipelines, p.conclusion())
 }
 
-func scaleUp(r stageRun, addons storageRun) pipeline {
+func scaleUp(r stageRun) pipeline {
 	masters, workers := withRole(r.join, clusterfile.Master), withRole(r.join, clusterfile.Node)
 	receivers := slices.Concat(r.repair, r.join)
 	var (
@@ -48,22 +47,23 @@ func scaleUp(r stageRun, addons storageRun) pipeline {
 		sync        = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(joinMasters)
 		verify      = perHost("verify", r.join, r.awaitReady).after(joinMasters, joinWorkers)
 		repaired    = perHost("verify", withRole(r.repair, clusterfile.Master), r.awaitOwnAPI).after(bootstrap).when(r.live.APIErr == nil && r.live.EtcdErr == nil)
-		storage     = addons.step().afterAll(sync, verify, repaired).when(len(r.join) > 0 && len(addons.leaving) > 0)
 	)
-	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify, repaired, storage}
+	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify, repaired}
 }
 
-func scaleDown(r stageRun) pipeline {
-	d := newDepartures(r)
+// scaleDown brings storage in step first, as data can move only to hosts that are ready for it. They may have joined in an earlier run.
+func scaleDown(r stageRun, addons storageRun) pipeline {
+	d := newDepartures(r, addons.work.unreadable)
 	var (
-		evacuate     = once("evacuate-storage", d.cordoned(d.evacuateStorage)).when(len(d.nodes) > 0)
+		storage      = addons.step().when(len(d.drained) > 0 && (addons.work.storageBehind || len(addons.work.joiners()) > 0))
+		evacuate     = once("evacuate-storage", d.cordoned(d.evacuateStorage)).afterAll(storage).when(len(d.nodes) > 0)
 		drain        = once("drain", d.cordoned(d.drain)).afterAll(evacuate).when(len(d.drained) > 0)
 		sync         = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(drain)
 		leaveMasters = perHost("leave", d.masters, d.leave).afterAll(sync).oneAtATime()
 		leaveWorkers = perHost("leave", d.workers, d.leave).afterAll(drain)
 		undo         = perHost("undo-bootstrap", d.cleaned, d.undo).after(leaveMasters, leaveWorkers)
 	)
-	return pipeline{evacuate, drain, sync, leaveMasters, leaveWorkers, undo}
+	return pipeline{storage, evacuate, drain, sync, leaveMasters, leaveWorkers, undo}
 }
 
 func (p ScaleProcessor) conclusion() pipeline {

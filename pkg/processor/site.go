@@ -19,7 +19,11 @@ func (s *session) plannedSite(ctx context.Context, w *work) (*storage.Site, erro
 	if s.live != nil {
 		via = s.hosts[s.live.Serving[0]]
 	}
-	return s.newSite(ctx, via, s.plannedNodes(w), s.shelf(w.masters))
+	site, err := s.newSite(ctx, via, s.plannedNodes(w), s.shelf(w.masters))
+	if err == nil {
+		site.Planned = true
+	}
+	return site, err
 }
 
 // liveSite is the cluster as these masters report it now.
@@ -87,7 +91,11 @@ func (s *situation) plannedNodes(w *work) []storage.Node {
 		marks := kube.Marks{Labels: map[string]string{corev1.LabelHostname: name}, Taints: runtime.Taints(s.desired, s.kubeadm, host.Host)}.With(kube.MarksOf(host.Host))
 		// A join that is taken up again may have made its Node. One that leaves first is planned as leaving.
 		nodes = slices.DeleteFunc(nodes, func(node storage.Node) bool { return node.IP == host.IP && !node.Leaving })
-		if !slices.ContainsFunc(nodes, func(node storage.Node) bool { return node.Name == name }) {
+		if i := slices.IndexFunc(nodes, func(node storage.Node) bool { return node.Name == name }); i >= 0 {
+			if nodes[i].Returns {
+				nodes[i].Host = host
+			}
+		} else {
 			nodes = append(nodes, storage.Node{
 				Name: name, IP: host.IP, Host: host, Kernel: host.Facts.Kernel, Labels: marks.Labels,
 				Ready: true, Tainted: storage.Repels(marks.Taints), Joining: true,

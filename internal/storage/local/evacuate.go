@@ -31,7 +31,7 @@ func (provider) Evacuate(ctx context.Context, site *storage.Site) (plan storage.
 		}
 	}
 	for _, node := range site.Leaving() {
-		if len(lost[node.Name]) > 0 && !node.Returns {
+		if len(lost[node.Name]) > 0 && (node.Dead || !node.Returns) {
 			plan.Losses = append(plan.Losses, storage.Loss{
 				Host: node.IP, Problem: "holds the only copy of the local volumes " + strings.Join(lost[node.Name], ", "),
 				Remedy: "copy what you need and delete the volumes' claims",
