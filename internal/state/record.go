@@ -45,7 +45,7 @@ type Record struct {
 	Images []image.Image `json:"images"`
 	// Bundles pin the add-ons that the masters hold, one for each add-on and architecture.
 	Bundles []image.Bundle `json:"bundles,omitempty"`
-	// PendingAddons are those whose documents have changed, until an apply has fulfilled them.
+	// PendingAddons are those that have failed or whose documents have changed, until an apply has brought them in step.
 	PendingAddons []string `json:"pendingAddons,omitempty"`
 	// Balanced are the masters that the workers' balancers were last given.
 	Balanced []netip.Addr `json:"balanced,omitempty"`

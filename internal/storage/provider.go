@@ -43,6 +43,8 @@ type Plan struct {
 	// Losses do so too, unless the user allows data loss.
 	Losses   []Loss
 	Warnings []string
+	// Removes means that the Actions delete spare copies, which the user must confirm.
+	Removes bool
 
 	// Claims and Budgets, as "namespace/name", are set by Evacuate. They are the claims whose data it
 	// answers for, which later providers pass over, and the disruption budgets that it will satisfy.
@@ -118,6 +120,7 @@ func (p *Plan) Add(other Plan) {
 	p.Obstacles = append(p.Obstacles, other.Obstacles...)
 	p.Losses = append(p.Losses, other.Losses...)
 	p.Warnings = append(p.Warnings, other.Warnings...)
+	p.Removes = p.Removes || other.Removes
 	p.Claims = append(p.Claims, other.Claims...)
 	p.Budgets = append(p.Budgets, other.Budgets...)
 }

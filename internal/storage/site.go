@@ -58,6 +58,7 @@ type Node struct {
 	Kernel string
 	Labels map[string]string
 	// Tainted means that it repels ordinary pods for good, and not just for being cordoned or down.
+	// Of a node that Returns, it says how that will be.
 	Ready, Cordoned, Tainted bool
 
 	// Joining is set only in a plan. The other fields then say how the node will be.

@@ -94,7 +94,7 @@ func (s *situation) storageChanged() bool {
 	return s.desired.Storage != nil && (s.recorded == nil || !reflect.DeepEqual(s.desired.WithoutSecrets().Storage, s.recorded.WithoutSecrets().Storage))
 }
 
-// pending reports whether the last apply left an add-on's documents unfulfilled.
+// pending reports whether an add-on's last change failed or has yet to end.
 func (s *situation) pending(name addon.Name) bool {
 	return s.record != nil && slices.Contains(s.record.PendingAddons, string(name))
 }

@@ -77,6 +77,11 @@ func (d *departures) evacuateStorage(ctx context.Context, _ *kube.Client, t *tas
 			if err := d.run.do(ctx, guard.Name(), answer); err != nil {
 				return fmt.Errorf("%s: %w", guard.Name(), err)
 			}
+			if act {
+				for _, loss := range answer.Losses {
+					d.run.note("given up, as allowed: %v", loss)
+				}
+			}
 			site.Moved = append(site.Moved, answer.Claims...)
 		}
 	}

@@ -47,7 +47,7 @@ func (s *session) planStorage(ctx context.Context, w *work) error {
 	p.planRestocking()
 	for _, part := range s.parts() {
 		if s.only != nil && s.pending(part.addon) {
-			w.plan.warn("%s is left as it is, since the last apply did not finish setting it up", part.Name())
+			w.plan.warn("%s is left as it is, since it failed or was interrupted: `slipway apply` tries it again", part.Name())
 			continue
 		}
 		w.parts = append(w.parts, part)
@@ -113,32 +113,6 @@ func onEveryHost(ctx context.Context, site *storage.Site, provider storage.Provi
 	return all, errors.Join(failures...)
 }
 
-// planEvacuation takes storage that cannot be read for storage that would be lost.
-func (p storagePlanner) planEvacuation(ctx context.Context) {
-	var changes []Change
-	for _, guard := range p.guards() {
-		answer, err := guard.Evacuate(ctx, p.site)
-		if err != nil {
-			p.work.unreadable = append(p.work.unreadable, guard.Name())
-			answer = storage.Plan{Losses: []storage.Loss{{
-				Problem: fmt.Sprintf("cannot tell what %s data the leaving hosts hold: %v", guard.Name(), err), Remedy: "mend that",
-			}}}
-		}
-		for _, obstacle := range answer.Obstacles {
-			p.work.plan.refuse(checker.Finding(obstacle))
-		}
-		p.weigh(answer.Losses)
-		changes = append(changes, p.changes(ctx, ActionEvacuateStorage, guard.Name(), answer)...)
-		p.site.Moved = append(p.site.Moved, answer.Claims...)
-		p.work.budgetsMet = append(p.work.budgetsMet, answer.Budgets...)
-	}
-	plan := p.work.plan
-	plan.Changes = slices.Insert(plan.Changes, slices.IndexFunc(plan.Changes, func(change Change) bool { return change.Action == ActionRemove }), changes...)
-	for ip := range plan.removals {
-		plan.removals[ip] += len(changes)
-	}
-}
-
 func (p storagePlanner) weigh(losses []storage.Loss) {
 	for _, loss := range losses {
 		if p.AllowDataLoss {
@@ -153,6 +127,7 @@ func (p storagePlanner) weigh(losses []storage.Loss) {
 // changes lists a provider's actions, and warns of what would make them fail.
 func (p storagePlanner) changes(ctx context.Context, kind Action, provider string, answer storage.Plan) (changes []Change) {
 	plan := p.work.plan
+	plan.NeedsConfirmation = plan.NeedsConfirmation || answer.Removes
 	for _, warning := range answer.Warnings {
 		if !slices.Contains(plan.Warnings, warning) {
 			plan.warn("%s", warning)

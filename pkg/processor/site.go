@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/storage"
 	"github.com/slipway-k8s/slipway/pkg/checker"
@@ -73,6 +74,9 @@ func (s *situation) storageNodes(live []kube.Node, leaving []departure) []storag
 			Ready: node.Ready, Cordoned: node.Cordoned, Tainted: storage.Repels(node.Marks.Taints),
 			Leaving: leaves, Dead: dead, Returns: departure.returns && departure.node == node.Name,
 		}
+		if nodes[i].Returns {
+			nodes[i].Tainted = storage.Repels(runtime.Taints(s.desired, s.kubeadm, departure.Host.Host))
+		}
 		if host := s.hosts[node.IP]; host != nil && host.Err == nil && host.BelongsTo(s.record.ID) && s.inScope(node.IP) {
 			nodes[i].Host = host
 		}
@@ -83,6 +87,13 @@ func (s *situation) storageNodes(live []kube.Node, leaving []departure) []storag
 
 func (s *situation) plannedNodes(w *work) []storage.Node {
 	nodes := s.storageNodes(s.nodesOnceMarked(w), w.departures())
+	for _, leaving := range w.departures() {
+		// Deleting a Node by hand does not take the data off its host.
+		if leaving.node == "" && !leaving.returns && leaving.BelongsTo(s.record.ID) && leaving.Stage() == protocol.Joined {
+			name := leaving.Facts.NodeName()
+			nodes = append(nodes, storage.Node{Name: name, IP: leaving.IP, Labels: map[string]string{corev1.LabelHostname: name}, Leaving: true, Dead: true})
+		}
+	}
 	for _, host := range w.joiners() {
 		if host.Facts == nil {
 			continue

@@ -46,7 +46,7 @@ func (s *session) addStorageStatus(ctx context.Context, status *Status) {
 			found.Problems = append(found.Problems, err.Error())
 		}
 		if s.pending(part.addon) {
-			found.Problems = append(found.Problems, "the last apply did not finish setting it up")
+			found.Problems = append(found.Problems, "its last change failed or was interrupted; run `slipway apply`")
 		}
 		for _, problem := range found.Problems {
 			status.Healthy, status.Problems = false, append(status.Problems, fmt.Sprintf("%s: %s", part.Name(), problem))

@@ -41,9 +41,11 @@ func (r storageRun) run(ctx context.Context, t *task) error {
 		failures = append(failures, err)
 	}
 	for _, part := range r.work.parts {
-		if err := r.fulfil(ctx, site, part); err != nil {
+		err := r.fulfil(ctx, site, part)
+		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", part.Name(), err))
-		} else if r.only == nil && len(r.leaving) == 0 && r.setPending(part.addon, false) {
+		}
+		if len(r.leaving) == 0 && ctx.Err() == nil && r.setPending(part.addon, err != nil) {
 			failures = append(failures, bundles.SaveRecord(ctx))
 		}
 	}

@@ -63,7 +63,7 @@ func TestStorageThroughAClustersLife(t *testing.T) {
 	})
 	c.step("a host that changes its role keeps its volume", func(c cluster) {
 		desire([]int{12, 21}, []int{22}, localStorage)
-		c.apply("--yes").Must()
+		c.wantText(c.apply("--yes").Must().Stderr, "comes back tainted")
 		c.Sh(ip(12), "kubectl taint node "+nodeName(21)+" node-role.kubernetes.io/control-plane-")
 		c.create(12, keeper("notes", 21))
 		c.wantFile(12, "notes")

@@ -31,11 +31,18 @@ func (provider) Evacuate(ctx context.Context, site *storage.Site) (plan storage.
 		}
 	}
 	for _, node := range site.Leaving() {
-		if len(lost[node.Name]) > 0 && (node.Dead || !node.Returns) {
+		switch names := strings.Join(lost[node.Name], ", "); {
+		case names == "":
+		case node.Dead:
 			plan.Losses = append(plan.Losses, storage.Loss{
-				Host: node.IP, Problem: "holds the only copy of the local volumes " + strings.Join(lost[node.Name], ", "),
-				Remedy: "copy what you need and delete the volumes' claims",
+				Host: node.IP, Problem: "had the only copy of the local volumes " + names, Remedy: "bring the host back as it was",
 			})
+		case !node.Returns:
+			plan.Losses = append(plan.Losses, storage.Loss{
+				Host: node.IP, Problem: "holds the only copy of the local volumes " + names, Remedy: "copy what you need and delete the volumes' claims",
+			})
+		case node.Tainted:
+			plan.Warn("%s comes back tainted, and only pods that tolerate that can then use the local volumes %s", node.IP, names)
 		}
 	}
 	return plan, nil
