@@ -43,23 +43,30 @@ func readInstalled(ctx context.Context, site *storage.Site, found *manager) (*cl
 	if found == nil {
 		return c, nil
 	}
+	if err := c.read(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *cluster) read(ctx context.Context) error {
 	var allVolumes []volume
 	var allReplicas []replica
 	var persistent []corev1.PersistentVolume
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(list(ctx, site, kube.NodeObjects, "", &c.kubeNodes))
-	group.Go(list(ctx, site, kube.Volumes, "", &persistent))
-	group.Go(list(ctx, site, nodes, c.namespace, &c.nodes))
-	group.Go(list(ctx, site, engines, c.namespace, &c.engines))
-	group.Go(list(ctx, site, settings, c.namespace, &c.settings))
-	group.Go(list(ctx, site, volumes, c.namespace, &allVolumes))
-	group.Go(list(ctx, site, replicas, c.namespace, &allReplicas))
+	group.Go(list(ctx, c.Site, kube.NodeObjects, "", &c.kubeNodes))
+	group.Go(list(ctx, c.Site, kube.Volumes, "", &persistent))
+	group.Go(list(ctx, c.Site, nodes, c.namespace, &c.nodes))
+	group.Go(list(ctx, c.Site, engines, c.namespace, &c.engines))
+	group.Go(list(ctx, c.Site, settings, c.namespace, &c.settings))
+	group.Go(list(ctx, c.Site, volumes, c.namespace, &allVolumes))
+	group.Go(list(ctx, c.Site, replicas, c.namespace, &allReplicas))
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return err
 	}
 	c.holdings = join(allVolumes, allReplicas, persistent)
 	slices.SortStableFunc(c.holdings, func(a, b holding) int { return cmp.Compare(b.Spec.Size, a.Spec.Size) })
-	return c, nil
+	return nil
 }
 
 func list[T any](ctx context.Context, site *storage.Site, kind kube.Kind[T], namespace string, into *[]T) func() error {
@@ -110,13 +117,31 @@ func (c *cluster) serves(name string) bool {
 	return member != nil && member.Ready && !member.Leaving
 }
 
+// readable is a node whose copies count. A detached volume's replica reads as healthy on a node that is down or wiped too.
+func (c *cluster) readable(name string) bool {
+	record := c.node(name)
+	return (c.serves(name) || c.empties(name)) && (record == nil || !record.reinstalled())
+}
+
+// down is a node that stays, and whose copies may count again.
+func (c *cluster) down(name string) bool {
+	return c.member(name) != nil && !c.leaves(name) && !c.serves(name)
+}
+
 // eligible are the nodes that stay and are meant for Longhorn, even if they are down or cordoned now.
-func (c *cluster) eligible() []storage.Node {
-	return c.Where(func(node storage.Node) bool {
+// In a plan, a reinstalled host is among them as the new node that it will be.
+func (c *cluster) eligible() (found []storage.Node) {
+	for _, node := range c.Nodes {
+		if c.Planned && node.Dead && node.Returns {
+			node = storage.Node{Name: node.Name, IP: node.IP, Labels: node.Labels, Tainted: node.Tainted, Ready: true, Joining: true}
+		}
 		var taints []corev1.Taint
 		if object := c.kubeNode(node.Name); object != nil && !node.Joining {
 			taints = object.Spec.Taints
 		}
-		return !node.Leaving && c.manager.runsOn(node, taints)
-	})
+		if !node.Leaving && c.manager.runsOn(node, taints) {
+			found = append(found, node)
+		}
+	}
+	return found
 }

@@ -55,6 +55,7 @@ func (p provider) followNodes(ctx context.Context, c *cluster) (plan storage.Pla
 		return plan, err
 	}
 	c.lowerVolumes(&plan)
+	c.restoreVolumes(&plan)
 	c.raiseVolumes(&plan, free, count)
 	return plan, nil
 }

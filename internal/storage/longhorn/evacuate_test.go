@@ -87,6 +87,7 @@ func joiningNodeHasRoom(t *testing.T, w *world) {
 	w.set(1, leaving)
 	for name, loses := range map[string]bool{"node-2": false, "node-1": true} { // under its own name, a host joins only after it has left
 		planned := *w.site
+		planned.Planned = true
 		planned.Nodes = append(slices.Clone(planned.Nodes), storage.Node{Name: name, Ready: true, Joining: true})
 		if losses := storagetest.Ask(t, &planned, w.Evacuate).Losses; (len(losses) > 0) != loses {
 			t.Errorf("with %s joining: %+v", name, losses)

@@ -7,7 +7,9 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/storage"
 )
 
@@ -84,20 +86,30 @@ func named(name string) func(string) bool { return func(other string) bool { ret
 
 // follows is a volume of our classes that still has the count that its class, or Slipway since, gave it.
 func (h holding) follows() bool {
-	if h.persistent == nil || h.pinned() || !slices.Contains([]string{Class, sharedClass}, h.persistent.Spec.StorageClassName) {
+	if h.persistent == nil || h.pinned() || h.earlier() > 0 || !slices.Contains([]string{Class, sharedClass}, h.persistent.Spec.StorageClassName) {
 		return false
 	}
 	return cmp.Or(h.Annotations[countAnnotation], h.persistent.Spec.CSI.VolumeAttributes[countParameter]) == strconv.Itoa(h.Spec.NumberOfReplicas)
 }
 
+// countChange is a merge patch, in which a nil annotation deletes.
+type countChange struct {
+	Metadata struct {
+		Annotations map[string]*string `json:"annotations"`
+	} `json:"metadata"`
+	Spec struct {
+		NumberOfReplicas int `json:"numberOfReplicas"`
+	} `json:"spec"`
+}
+
 func (c *cluster) setCount(ctx context.Context, held holding, count int) error {
-	var patch volume
-	patch.Spec.NumberOfReplicas = count
+	var patch countChange
+	patch.Spec.NumberOfReplicas, patch.Metadata.Annotations = count, c.earlierNote(held, count)
 	if held.follows() {
-		patch.Annotations = map[string]string{countAnnotation: strconv.Itoa(count)}
+		patch.Metadata.Annotations[countAnnotation] = ptr.To(strconv.Itoa(count))
 	}
 	return c.Retry(ctx, "longhorn to accept the replica count of "+held.String(), func(ctx context.Context) error {
-		return unlessGone(volumes.Patch(ctx, c.API, c.namespace, held.Name, &patch))
+		return unlessGone(kube.Kind[countChange](volumes).Patch(ctx, c.API, c.namespace, held.Name, &patch))
 	})
 }
 
@@ -116,9 +128,9 @@ func (c *cluster) recount(plan *storage.Plan, verb string, holdings []holding, c
 	}, "%s %s to %s", verb, summarise(holdings), counted(count, "replica"))
 }
 
-// spare returns a volume's replicas on such nodes that no data depends on: it has a healthy one elsewhere, or no data.
+// spare returns a volume's replicas on such nodes that no data depends on: it has a healthy one that can be read, or no data.
 func (c *cluster) spare(held holding, on func(replica) bool) []replica {
-	if !held.blank() && held.copies(func(node string) bool { return !c.lost(node) }) == 0 {
+	if !held.blank() && held.copies(c.readable) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(held.replicas), func(one replica) bool { return !on(one) || one.DeletionTimestamp != nil })

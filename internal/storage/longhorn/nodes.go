@@ -71,10 +71,10 @@ func (c *cluster) requestEviction(plan *storage.Plan, leaving storage.Node) {
 	})
 }
 
-// stranded are the volumes that have a replica on a node, and no healthy one elsewhere.
+// stranded are the volumes that have a replica on a node, and no healthy one that can be read elsewhere.
 func (c *cluster) stranded(name string) []holding {
 	return slices.DeleteFunc(slices.Clone(c.holdings), func(held holding) bool {
-		return !held.touches(named(name)) || held.blank() || held.copies(func(other string) bool { return other != name && !c.lost(other) }) > 0
+		return !held.touches(named(name)) || held.blank() || held.copies(func(other string) bool { return other != name && c.readable(other) }) > 0
 	})
 }
 

@@ -17,6 +17,8 @@ func (c *cluster) tidyNodes(plan *storage.Plan) {
 		case c.returns(&record):
 			plan.Act(func(ctx context.Context) error { return c.putBack(ctx, name) }, "put %s back into use in longhorn, as it is not leaving", name)
 		case !gone && (!record.reinstalled() || !c.serves(name)):
+		case len(c.awaitingNodes(c.stranded(name))) > 0:
+			plan.Warn("longhorn keeps the former node %s, as the other copies of %s are on nodes that are down", name, describe(c.awaitingNodes(c.stranded(name))))
 		case len(c.stranded(name)) > 0:
 			plan.Warn("the last copy of %s was on the former node %s: restore from a backup, and delete those volumes", describe(c.stranded(name)), name)
 		case slices.ContainsFunc(c.engines, func(one engine) bool { return one.Spec.NodeID == name }):
