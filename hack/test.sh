@@ -3,8 +3,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 if [[ $(id -u) == 0 ]]; then
-	CNI_PATH=$(hack/lab-image/build.sh)
+	CNI_PATH=$(GOGC=400 hack/lab-image/build.sh)
 	export CNI_PATH
 fi
 go build ./...
-exec go test -p 1 -count 1 "$@"
+# `make lint` vets, and here it would go through every dependency again.
+exec go test -vet=off -p 1 -count 1 "$@"
