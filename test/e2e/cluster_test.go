@@ -114,9 +114,9 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-func (c cluster) plan(exit int) processor.Plan {
+func (c cluster) plan() processor.Plan {
 	c.t.Helper()
-	return decode[processor.Plan](c.t, c.Slipway("plan", "-f", c.Clusterfile, "-o", "json").MustExit(exit).Stdout)
+	return decode[processor.Plan](c.t, c.Slipway("plan", "-f", c.Clusterfile, "-o", "json").Must().Stdout)
 }
 
 func (c cluster) status() processor.Status {
@@ -126,7 +126,7 @@ func (c cluster) status() processor.Status {
 
 func (c cluster) wantEmptyPlan() {
 	c.t.Helper()
-	if plan := c.plan(0); len(plan.Changes) > 0 {
+	if plan := c.plan(); len(plan.Changes) > 0 {
 		c.t.Fatalf("the next plan is not empty: %+v", plan.Changes)
 	}
 }

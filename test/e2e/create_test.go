@@ -75,7 +75,7 @@ func TestCreateThreeMastersAndTwoWorkers(t *testing.T) {
 	c.step("a pod's file survives its host's reboot", func(c cluster) {
 		c.Stop(ip(21))
 		c.Start(ip(21))
-		c.wantFile(11, "notes")
+		c.wantNotes(11)
 	})
 	c.step("the host of a lone local volume is not removed", func(c cluster) { keepsTheLastCopy(c, 11, 21) })
 	c.step("reset needs a confirmation", func(c cluster) {
@@ -114,7 +114,7 @@ func refusedByPreflight(c cluster) {
 }
 
 func createdWithEvents(c cluster) {
-	planned := each(c.plan(0).Changes, func(change processor.Change) string { return fmt.Sprint(change.Action, " ", change.Host) })
+	planned := each(c.plan().Changes, func(change processor.Change) string { return fmt.Sprint(change.Action, " ", change.Host) })
 	c.want("plan", planned, []string{"init " + ip(11), "init " + ip(12), "init " + ip(13), "join " + ip(21), "join " + ip(22)})
 
 	sent := map[string]int64{}

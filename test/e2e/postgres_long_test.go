@@ -80,7 +80,7 @@ func TestPostgres(t *testing.T) {
 		leaving := c.hostOf(c.healthyDatabase().Primary, workers)
 		workers = slices.DeleteFunc(workers, func(host int) bool { return host == leaving })
 		c.WriteClusterfile(file(localStorage + shopDatabase))
-		c.wantText(strings.Join(detailsOf(c.plan(0)), "\n"), "switch the primary of database shop/db over", "anew on another node")
+		c.wantText(strings.Join(detailsOf(c.plan()), "\n"), "switch the primary of database shop/db over", "anew on another node")
 		began := time.Now()
 		c.apply("--yes").Must()
 		c.t.Logf("the scale-down took %s", time.Since(began).Round(time.Second))

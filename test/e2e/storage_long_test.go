@@ -66,7 +66,7 @@ func TestStorageThroughAClustersLife(t *testing.T) {
 		c.wantText(c.apply("--yes").Must().Stderr, "comes back tainted")
 		c.Sh(ip(12), "kubectl taint node "+nodeName(21)+" node-role.kubernetes.io/control-plane-")
 		c.create(12, keeper("notes", 21))
-		c.wantFile(12, "notes")
+		c.wantNotes(12)
 	})
 	c.step("dropping the document removes nothing without the flag, and no data with it", func(c cluster) {
 		desire([]int{12, 21}, []int{22}, "")
@@ -75,7 +75,7 @@ func TestStorageThroughAClustersLife(t *testing.T) {
 		c.wantText(c.apply("--allow-data-loss").MustExit(3).Stderr, "uninstall local-path", "not confirmed")
 		c.apply("--allow-data-loss", "--yes").Must()
 		c.eventually(time.Minute, 12, `test -z "$(kubectl get storageclass,deployment -n local-path-storage -o name)"`)
-		c.wantFile(12, "notes")
+		c.wantNotes(12)
 		if status := c.status(); status.Storage != nil || !status.Healthy {
 			c.t.Fatalf("status: %+v", status)
 		}
@@ -89,7 +89,7 @@ func TestStorageThroughAClustersLife(t *testing.T) {
 		c.create(12, string(manifest)) // the worker still has the images
 		c.Sh(ip(12), "kubectl -n local-path-storage rollout status --timeout=2m deployment/local-path-provisioner")
 		desire([]int{12, 21}, []int{22}, localStorage)
-		c.want("changes", detailsOf(c.plan(0)), []string{"storage local: update StorageClass local-path"})
+		c.want("changes", detailsOf(c.plan()), []string{"storage local: update StorageClass local-path"})
 		c.apply().Must()
 		c.wantEmptyPlan()
 	})

@@ -51,9 +51,10 @@ func (c cluster) keepFile(master int, name string, host int) {
 	c.Sh(ip(master), fmt.Sprintf("kubectl wait --timeout=2m --for=condition=Ready pod/%[1]s && kubectl exec %[1]s -- sh -c 'echo %[1]s >/data/file; sync'", name))
 }
 
-func (c cluster) wantFile(master int, name string) {
+// wantNotes reads the file of the keeper of that name.
+func (c cluster) wantNotes(master int) {
 	c.t.Helper()
-	c.want("the file", []string{c.eventually(2*time.Minute, master, "kubectl exec "+name+" -- cat /data/file")}, []string{name})
+	c.want("the file", []string{c.eventually(2*time.Minute, master, "kubectl exec notes -- cat /data/file")}, []string{"notes"})
 }
 
 func detailsOf(plan processor.Plan) []string {
@@ -63,7 +64,7 @@ func detailsOf(plan processor.Plan) []string {
 // addsLocalStorage takes a running cluster that has none.
 func addsLocalStorage(c cluster, clusterfile string, master, worker int) {
 	c.WriteClusterfile(clusterfile + localStorage)
-	c.want("changes", detailsOf(c.plan(0)), []string{"storage local: install local-path 0.0.37", "storage local: create StorageClass local-path"})
+	c.want("changes", detailsOf(c.plan()), []string{"storage local: install local-path 0.0.37", "storage local: create StorageClass local-path"})
 	c.wantText(c.Slipway("plan", "-f", c.Clusterfile, "--manifests").Must().Stdout, "kind: Deployment", "provisioner: rancher.io/local-path")
 	c.apply().Must()
 	c.wantEmptyPlan()
@@ -77,5 +78,5 @@ func addsLocalStorage(c cluster, clusterfile string, master, worker int) {
 func keepsTheLastCopy(c cluster, master, worker int) {
 	c.wantText(c.Slipway("delete", "-c", c.Name, "--nodes", ip(worker), "--yes").MustExit(3).Stderr, "data-loss", "claim default/notes", "--allow-data-loss")
 	c.want("cordoned", strings.Fields(c.Sh(ip(master), "kubectl get nodes --field-selector spec.unschedulable=true -o name")), nil)
-	c.wantFile(master, "notes")
+	c.wantNotes(master)
 }
