@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/storage"
 )
 
 var clusters = kube.Kind[cluster]{APIVersion: "postgresql.cnpg.io/v1", Name: "Cluster", Plural: "clusters"}
@@ -95,6 +96,10 @@ type clusterStatus struct {
 	CurrentPrimary         string `json:"currentPrimary,omitempty"`
 	TargetPrimary          string `json:"targetPrimary,omitempty"`
 	TargetPrimaryTimestamp string `json:"targetPrimaryTimestamp,omitempty"`
+
+	Instances           int                `json:"instances,omitempty"`
+	LatestGeneratedNode int                `json:"latestGeneratedNode,omitempty"`
+	Conditions          []metav1.Condition `json:"conditions,omitempty"`
 }
 
 func (c *cluster) String() string { return title(c.Namespace, c.Name) }
@@ -106,6 +111,11 @@ func (c *cluster) hibernates() bool { return c.Annotations[hibernationAnnotation
 // strict reports whether new pods are refused a node that has an instance.
 func (c *cluster) strict() bool {
 	return ptr.Deref(c.Spec.Affinity.Enabled, true) && c.Spec.Affinity.Type == required
+}
+
+// shuns reports whether a node's taints keep the instances off. Any toleration is trusted to fit.
+func (c *cluster) shuns(node storage.Node) bool {
+	return node.Tainted && len(c.Spec.Affinity.Tolerations) == 0
 }
 
 func (c *cluster) application() application {

@@ -70,7 +70,7 @@ func observe(ctx context.Context, site *storage.Site, live *cluster) (*database,
 			if err != nil {
 				return nil, err
 			}
-			one.place(site, volume)
+			one.place(site, live, volume)
 		}
 		named[one.name] = one
 	}
@@ -147,14 +147,14 @@ func (db *database) dataClaims() (claims []corev1.PersistentVolumeClaim) {
 	return slices.DeleteFunc(claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.Labels[claimRoleLabel] != dataRole })
 }
 
-// takers are the nodes that can take a new instance now. Any toleration is trusted to fit a node's taints.
+// takers are the nodes that can take a new instance now.
 func (db *database) takers() []storage.Node {
 	rules := db.Spec.Affinity
 	selector := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{
 		Spec: corev1.PodSpec{NodeSelector: rules.NodeSelector, Affinity: &corev1.Affinity{NodeAffinity: rules.NodeAffinity}},
 	})
 	return db.site.Where(func(node storage.Node) bool {
-		node.Tainted = node.Tainted && len(rules.Tolerations) == 0
+		node.Tainted = db.shuns(node)
 		matches, _ := selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
 		return matches && node.Usable()
 	})

@@ -27,18 +27,26 @@ func (p provider) Evacuate(ctx context.Context, site *storage.Site) (plan storag
 	if err != nil {
 		return plan, err
 	}
+	var rescue []storage.Action
+	if installed != nil {
+		if rescue, err = rescueOperator(ctx, site, installed); err != nil {
+			return plan, err
+		}
+	}
 	for _, live := range all {
 		db, err := observe(ctx, site, &live)
 		if err != nil {
 			return plan, err
 		}
-		plan.Claims = slices.Concat(plan.Claims, claimsOf(db.instances), db.formerClaims(volumes))
+		// An instance may only be waiting for the operator.
+		if len(rescue) == 0 {
+			db.markBroken()
+		}
+		plan.Claims = slices.Concat(plan.Claims, claimsOf(db.where(isStranded)), db.formerClaims(volumes))
 		plan.Add(db.evacuation(installed != nil))
 	}
-	if installed != nil && len(plan.Actions) > 0 {
-		rescue, err := rescueOperator(ctx, site, installed)
+	if len(plan.Actions) > 0 {
 		plan.Actions = append(rescue, plan.Actions...)
-		return plan, err
 	}
 	return plan, nil
 }
@@ -46,10 +54,13 @@ func (p provider) Evacuate(ctx context.Context, site *storage.Site) (plan storag
 // formerClaims are those of the instances that were discarded, whose volumes may linger.
 func (db *database) formerClaims(volumes []corev1.PersistentVolume) (claims []string) {
 	own := regexp.MustCompile("^" + regexp.QuoteMeta(db.Namespace+"/"+db.Name) + `-\d+(-wal|-tbs-.+)?$`)
+	// A clone takes over the claim's name, which must not hide a volume of its own from the later guards.
+	exposed := claimsOf(db.where(func(one instance) bool { return !one.tied || !one.stays() }))
+	spare := db.neverStarted() || db.count(func(one instance) bool { return one.hasData() && !one.stranded }) > 0
 	for _, volume := range volumes {
 		claim := storage.ClaimOf(&volume)
 		if volume.Status.Phase == corev1.VolumeReleased && own.MatchString(claim) && !volume.CreationTimestamp.Before(&db.CreationTimestamp) &&
-			!slices.Contains(claimsOf(db.instances), claim) && db.count(func(one instance) bool { return one.hasData() && !one.stranded }) > 0 {
+			!slices.Contains(exposed, claim) && spare {
 			claims = append(claims, claim)
 		}
 	}
@@ -74,7 +85,11 @@ func isStranded(one instance) bool { return one.stranded }
 
 // evacuation is one database's part of the plan.
 func (db *database) evacuation(operated bool) (plan storage.Plan) {
-	if db.count(instance.stays) == len(db.instances) {
+	if operated && db.needsFreshStart() {
+		plan.Act(db.startAfresh, "clear the empty volumes of %s, which never started, so that it can start on another node", db)
+		return plan
+	}
+	if db.neverStarted() || db.count(instance.stays) == len(db.instances) {
 		return plan
 	}
 	primary, budget := db.primary(), db.Namespace+"/"+db.Name
@@ -91,6 +106,10 @@ func (db *database) evacuation(operated bool) (plan storage.Plan) {
 		plan.Budgets, plan.Actions = []string{budget, budget + "-primary"}, db.abandon()
 		return plan
 	case !operated || db.hibernates():
+		return plan
+	case db.leaderless():
+		plan.Warn("%s has no working primary, so its instances on the leaving nodes are only stopped", db)
+		plan.Budgets, plan.Actions = []string{budget, budget + "-primary"}, db.abandon()
 		return plan
 	}
 	plan.Budgets = []string{budget}
@@ -119,7 +138,9 @@ func (db *database) evacuation(operated bool) (plan storage.Plan) {
 }
 
 // isSurvivor is a copy that remains, and that can be started.
-func isSurvivor(one instance) bool { return one.hasData() && !one.stranded && !isOut(one) }
+func isSurvivor(one instance) bool {
+	return one.hasData() && !one.stranded && !isOut(one) && !one.broken
+}
 
 // isOut is an instance that keeps its place in the database while its node is down.
 func isOut(one instance) bool { return one.tied && !one.stranded && !one.gone && !one.node.Ready }
@@ -127,10 +148,13 @@ func isOut(one instance) bool { return one.tied && !one.stranded && !one.gone &&
 // peril says why the stranded volumes cannot all be replaced, if that is so.
 func (db *database) peril(operated bool) (problem, remedy string) {
 	readable := db.count(func(one instance) bool { return one.stranded && one.hasData() && !one.node.Dead })
+	broken := db.brokenNames()
 	switch alone := db.count(isSurvivor) == 0; {
 	case db.count(isStranded) == 0:
 		return "", ""
-	case alone && readable == 0:
+	case operated && db.leaderless():
+		return "has no working primary, so its copies there cannot be replaced", "mend " + broken + " first"
+	case alone && readable == 0 && broken == "":
 		return "has no copy on a node that is up", "bring one of its nodes back"
 	case !operated:
 		return "cannot be moved, as no CloudNativePG operator is installed", "install the operator first"
@@ -140,6 +164,8 @@ func (db *database) peril(operated bool) (problem, remedy string) {
 		return "has its only instance there", "raise its instances to 2 and apply that first"
 	case readable > 0 && db.count(isOut) > 0:
 		return "cannot clone an instance while another one is on a node that is down", "bring that node back, or remove it first"
+	case readable > 0 && db.count(isStuck) > 0:
+		return "cannot clone an instance while " + broken + " stays unready", "mend that first"
 	case readable > 0 && len(db.takers()) == 0:
 		return "has no node left that can take an instance", "add or uncordon a node first"
 	}
@@ -150,20 +176,20 @@ func (db *database) peril(operated bool) (problem, remedy string) {
 func (db *database) hasSuccessor() bool {
 	movable := len(db.takers()) > 0
 	return movable && (db.primary().stranded || db.Spec.Instances > len(db.instances)) || db.count(func(one instance) bool {
-		return one.name != db.Status.CurrentPrimary && (one.stays() && !isOut(one) || movable && (one.stranded || !one.tied))
+		return one.name != db.Status.CurrentPrimary && !isStuck(one) && (one.stays() && !isOut(one) || movable && (one.stranded || !one.tied))
 	}) > 0
 }
 
 // hasRoom reports whether the operator can make a clone now. It makes none while another instance is down.
 func (db *database) hasRoom() bool {
-	down := db.count(func(one instance) bool { return isOut(one) || one.node.Dead && !one.stranded })
+	down := db.count(func(one instance) bool { return isOut(one) || isStuck(one) || one.node.Dead && !one.stranded })
 	return down == 0 && len(db.takers()) > 0
 }
 
-// abandon lets the drain past the budgets of a database that is lost. Its volumes stay as they are.
+// abandon lets the drain past the budgets of a database that is lost or broken. Its volumes stay as they are.
 func (db *database) abandon() (actions []storage.Action) {
-	for _, one := range db.where(isStranded) {
-		if one.pod != nil && one.pod.Spec.NodeName != "" && one.pod.DeletionTimestamp == nil && !one.node.Dead {
+	for _, one := range db.instances {
+		if !one.stays() && one.pod != nil && one.pod.Spec.NodeName != "" && one.pod.DeletionTimestamp == nil && !one.node.Dead {
 			actions = append(actions, storage.Action{
 				Detail: fmt.Sprintf("stop instance %s of %s", one.name, db), Host: one.node.IP,
 				Do: func(ctx context.Context) error { return db.stop(ctx, one) },

@@ -24,6 +24,8 @@ type instance struct {
 	tied, stranded bool
 	// gone means that they went with one.
 	gone bool
+	// broken is set by markBroken.
+	broken bool
 }
 
 func (i instance) ready() bool {
@@ -85,13 +87,13 @@ func (i instance) runs(c *cluster) bool {
 }
 
 // place takes one of its volumes into account. That is nil if it has been deleted.
-func (i *instance) place(site *storage.Site, volume *corev1.PersistentVolume) {
+func (i *instance) place(site *storage.Site, c *cluster, volume *corev1.PersistentVolume) {
 	if volume == nil || len(site.Reaching(volume)) == 0 {
 		i.gone = true
 		return
 	}
 	reaching := site.Reaching(volume)
-	stranded := site.Stranded(volume) && !slices.ContainsFunc(reaching, func(node storage.Node) bool { return node.Returns && !node.Dead })
+	stranded := site.Stranded(volume) && !slices.ContainsFunc(reaching, func(node storage.Node) bool { return node.Returns && !node.Dead && !c.shuns(node) })
 	if tied := volume.Spec.NodeAffinity != nil && len(reaching) == 1; tied || stranded && !i.node.Leaving {
 		i.node = reaching[0]
 		i.tied = i.tied || tied

@@ -87,7 +87,7 @@ func (db *database) step(ctx context.Context, clones bool) error {
 // needsRelaxing reports whether an instance has to move to a node that already has one.
 func (db *database) needsRelaxing() bool {
 	moving := db.count(func(one instance) bool { return !one.stays() && !one.node.Dead && (one.stranded || !one.tied) })
-	returning := db.count(func(one instance) bool { return one.tied && one.node.Returns })
+	returning := db.count(func(one instance) bool { return one.tied && one.node.Returns && !one.stranded })
 	takers := len(db.takers())
 	return moving > 0 && takers > 0 && takers < db.Spec.Instances-returning && (db.strict() || db.count(instance.repels) > 0)
 }

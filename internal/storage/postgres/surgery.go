@@ -71,19 +71,23 @@ func (db *database) discard(ctx context.Context, standby instance) error {
 			return err
 		}
 	}
-	cloning, err := jobs.List(ctx, db.site.API, db.Namespace, db.selector()+","+instanceLabel+"="+standby.name)
-	if err != nil {
+	if err := db.deleteJobs(ctx, db.selector()+","+instanceLabel+"="+standby.name); err != nil {
 		return err
-	}
-	for _, job := range cloning {
-		if err := jobs.DeleteExactly(ctx, db.site.API, &job, false); err != nil {
-			return err
-		}
 	}
 	if err := db.stillSpare(ctx, standby); err != nil {
 		return err
 	}
 	return db.stop(ctx, standby)
+}
+
+func (db *database) deleteJobs(ctx context.Context, selector string) error {
+	found, err := jobs.List(ctx, db.site.API, db.Namespace, selector)
+	for _, job := range found {
+		if err := jobs.DeleteExactly(ctx, db.site.API, &job, false); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // stillSpare reads the database again, as the operator may fail over at any moment.

@@ -28,6 +28,11 @@ type job struct {
 
 // Sync writes all the databases, and then waits for all. Only that last action fails, with each one's failure.
 func (p provider) Sync(ctx context.Context, site *storage.Site) (plan storage.Plan, err error) {
+	// Until the leaving nodes have gone, the operator may put a new instance on one, or delete the copy
+	// that stays, and a database with a dead one never gets healthy. Another Sync follows their removal.
+	if len(site.Leaving()) > 0 && !site.Planned {
+		return plan, nil
+	}
 	var busy []*job
 	var names []string
 	ledger := ledger{}
@@ -93,6 +98,9 @@ func settle(ctx context.Context, site *storage.Site, spec clusterfile.Postgres) 
 		var settled *database
 		err := await(ctx, site, spec.Namespace, spec.Name, func(ctx context.Context, db *database) (int, error) {
 			settled = db
+			if db.needsFreshStart() {
+				return db.Spec.Instances, cmp.Or(db.clearFalseStart(ctx), db.unfinished(ctx))
+			}
 			if orphans := db.where(func(one instance) bool { return one.gone && one.name != db.Status.CurrentPrimary }); len(orphans) > 0 {
 				return db.Spec.Instances, cmp.Or(db.discard(ctx, orphans[0]), db.unfinished(ctx))
 			}

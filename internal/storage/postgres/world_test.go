@@ -55,7 +55,7 @@ func TestOnAnAPIServer(t *testing.T) {
 	})
 	kubetest.InstallCRDs(t, api, crd)
 	kubetest.Apply(t, api, fixtures)
-	for i, test := range slices.Concat(syncTests, quotaTests, evacuateTests) {
+	for i, test := range slices.Concat(syncTests, quotaTests, evacuateTests, brokenTests) {
 		t.Run(test.name, func(t *testing.T) {
 			w := &world{T: t, site: storagetest.NewSite(t, api, 3, bundle), namespace: fmt.Sprint("shop-", i)}
 			w.site.Class, w.site.Exec, w.site.Wait.Duration = "fixed", w.exec, 30*time.Second

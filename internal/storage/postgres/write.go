@@ -69,7 +69,10 @@ func (p provider) planCreation(ctx context.Context, site *storage.Site, plan *st
 // planUpdate reports whether there is anything to wait for.
 func (db *database) planUpdate(ctx context.Context, plan *storage.Plan, spec clusterfile.Postgres) bool {
 	var details []string
-	if spec.Instances != db.Spec.Instances {
+	if surplus := db.Spec.Instances - spec.Instances; surplus > 0 {
+		plan.Removes = true
+		details = append(details, fmt.Sprintf("%s (deleting %d of its %d, volumes included)", instances(spec.Instances), surplus, db.Spec.Instances))
+	} else if surplus < 0 {
 		details = append(details, instances(spec.Instances))
 	}
 	for _, edit := range db.edits(spec) {
@@ -95,7 +98,10 @@ func (db *database) planUpdate(ctx context.Context, plan *storage.Plan, spec clu
 		plan.Warn("%s hibernates", db)
 		return false
 	case db.lost():
-		plan.Warn("%s has lost every copy of its data: to start it empty, drop its document, apply, and add it again", db)
+		plan.Warn("%s has lost every copy of its data: to start it empty, drop its document, apply with --allow-data-loss, and add it again", db)
+		return false
+	case db.shutOut():
+		plan.Warn("%s has its data only on tainted nodes: give its Cluster a toleration in spec.affinity.tolerations", db)
 		return false
 	case db.strict() && !db.whole() && len(db.site.Where(storage.Node.Eligible)) < db.Spec.Instances:
 		plan.Warn("%s has an instance that waits for a node of its own: add one", db)
