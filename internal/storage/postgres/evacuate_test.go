@@ -44,7 +44,11 @@ func (w *world) wantStuck(plan storage.Plan, reason string) {
 // wantLoss checks that the actions end all the same, and keep every copy.
 func (w *world) wantLoss(plan storage.Plan, parts ...string) {
 	w.Helper()
-	wantText(w, plan.Losses, parts...)
+	var told []string
+	for _, loss := range plan.Losses {
+		told = append(told, loss.Problem, loss.Remedy)
+	}
+	wantText(w, told, parts...)
 	before := w.layout()
 	w.must(storagetest.Do(w.Context(), plan))
 	w.want(w.layout(), before...)
