@@ -19,25 +19,26 @@ func (r *rook) safeToDestroy(ctx context.Context, osds []osd) error {
 	return err
 }
 
-// salvaged stands in for safeToDestroy where the user has accepted a loss. Even of those pools, what can move is waited for.
-func (r *rook) salvaged(ctx context.Context, m *osdMap, osds []osd, forfeit []verdict) error {
+// arrived is nil once every placement group is clean without these OSDs. Ceph calls an OSD that is out safe to destroy as soon
+// as no group is mapped to it, even while its objects are still being copied. Of forfeit pools, what can move is waited for.
+func (r *rook) arrived(ctx context.Context, m *osdMap, osds []osd, forfeit []verdict) error {
 	groups, err := r.placementGroups(ctx)
 	leaving := func(id int) bool { return among(osds, id) }
 	for _, g := range where(groups, func(g placementGroup) bool { return slices.ContainsFunc(m.Pools, g.of) }) {
 		done := g.is("clean") && !slices.ContainsFunc(slices.Concat(g.Up, g.Acting), leaving)
 		for _, v := range where(forfeit, func(v verdict) bool { return slices.ContainsFunc(v.pools, g.of) }) {
-			arrived := !slices.ContainsFunc(g.Up, func(id int) bool { return leaving(id) || !slices.Contains(g.Acting, id) })
+			mapped := !slices.ContainsFunc(g.Up, func(id int) bool { return leaving(id) || !slices.Contains(g.Acting, id) })
 			done = done || v.nowhere || g.unreadable() || g.is("stale", "backfill_toofull", "recovery_toofull") ||
-				(arrived && !g.is("peering", "activating", "recovering", "recovery_wait"))
+				(mapped && !g.is("peering", "activating", "recovering", "recovery_wait"))
 		}
 		if !done {
-			return fmt.Errorf("placement group %s is %s", g.ID, g.State)
+			return fmt.Errorf("placement group %s is %s, on OSDs %v", g.ID, g.State, g.Acting)
 		}
 	}
 	return err
 }
 
-// awaitEmpty goes on for as long as Ceph recovers data, or deletes it from these OSDs.
+// awaitEmpty goes on for as long as Ceph recovers data, or these OSDs have ever fewer placement groups.
 func (r *rook) awaitEmpty(ctx context.Context, osds []osd, forfeit []verdict) error {
 	patience := int64(1) << 62
 	return r.site.AwaitMove(ctx, "Ceph to move its data off "+names(osds), func(ctx context.Context) (int64, error) {
@@ -45,10 +46,12 @@ func (r *rook) awaitEmpty(ctx context.Context, osds []osd, forfeit []verdict) er
 		if err != nil {
 			return -1, err
 		}
-		left, reason := m.current(osds), error(nil)
-		if len(left) > 0 && len(forfeit) > 0 {
-			reason = r.salvaged(ctx, m, left, forfeit)
-		} else if len(left) > 0 {
+		left := m.current(osds)
+		if len(left) == 0 {
+			return 0, nil
+		}
+		reason := r.arrived(ctx, m, left, forfeit)
+		if reason == nil && len(forfeit) == 0 {
 			reason = r.safeToDestroy(ctx, left)
 		}
 		if reason == nil {
@@ -68,6 +71,6 @@ func (r *rook) awaitEmpty(ctx context.Context, osds []osd, forfeit []verdict) er
 		if status.PGMap.RecoveringRate+status.PGMap.RecoveringKeys > 0 {
 			patience--
 		}
-		return patience + groups, fmt.Errorf("%w: %d placement groups are there, and %d objects misplaced or degraded", reason, groups, status.PGMap.Misplaced+status.PGMap.Degraded)
+		return patience + groups, fmt.Errorf("%w; %d objects are misplaced or degraded", reason, status.PGMap.Misplaced+status.PGMap.Degraded)
 	})
 }

@@ -50,7 +50,7 @@ move Ceph's monitors off node-3, and lower the monitors from 3 to 1`)
 		w.ceph.move()
 		w.ceph.stuck = true
 		w.leave(4)
-		w.fails(w.Evacuate, "osd.3 is not safe to destroy")
+		w.fails(w.Evacuate, "active+remapped+backfill_wait")
 		w.is("monitors 123, OSDs 1234(out)5(out), size 3")
 		same(t, steps(w.ask(w.Sync)), "")
 		w.stay(4)
@@ -75,6 +75,13 @@ move Ceph's monitors off node-3, and lower the monitors from 3 to 1`)
 		refusal, err := w.checkHost(w.ctx, w.site, *w.join(1))
 		w.must(err)
 		mentions(t, refusal.Obstacles, "purged from this cluster")
+	},
+	"Ceph's word that an OSD is safe is not enough while objects are being copied": func(t *testing.T, api *kube.Client) {
+		w := running(t, api, 2)
+		w.ceph.recovering = true
+		w.leave(2)
+		w.fails(w.Evacuate, "active+recovery_wait+degraded")
+		same(t, []any{len(w.ceph.osds), w.ceph.safe(w.ceph.osds[1])}, "[2 true]")
 	},
 	"too little room is a loss": func(t *testing.T, api *kube.Client) {
 		w := running(t, api, 3)

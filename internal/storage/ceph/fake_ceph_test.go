@@ -24,6 +24,8 @@ type fakeCeph struct {
 	// stuck keeps data from moving, and slow makes a move take that many more looks at the status.
 	stuck bool
 	slow  int
+	// recovering maps groups to their new OSDs before the objects are there.
+	recovering bool
 	// harm is whatever a real cluster would have suffered from.
 	harm   []string
 	checks object
@@ -102,6 +104,8 @@ func (c *fakeCeph) groups() (groups []placementGroup) {
 			switch {
 			case len(group.Acting) == 0:
 				group.State, group.Acting = "stale+active+clean", ids(holders)
+			case c.recovering:
+				group.State = "active+recovery_wait+degraded"
 			case len(group.Acting) < p.size:
 				group.State = "active+undersized+degraded"
 			case !slices.Equal(group.Up, group.Acting):

@@ -149,7 +149,11 @@ func TestRealCeph(t *testing.T) {
 	plan := w.ask(w.Evacuate)
 	w.must(plan.Actions[0].Do(w.ctx))
 	w.site.Wait.Duration = 20 * time.Second
-	mentions(t, plan.Actions[2].Do(w.ctx), "osd.3 is not safe to destroy")
+	mentions(t, plan.Actions[2].Detail, "stop and purge")
+	if err = plan.Actions[2].Do(w.ctx); err == nil {
+		t.Fatal("osd.3 was purged before its objects were copied")
+	}
+	t.Logf("%v; safe-to-destroy alone says: %s", err, c.run("ceph", "--format=json", "osd", "safe-to-destroy", "3"))
 	w.site.Wait.Duration = realLimit
 	w.stay(4)
 	w.spec.Ceph.Disks[3].Device = disks[3]
