@@ -70,7 +70,11 @@ func describe(volumes []corev1.PersistentVolume) string {
 	return strings.Join(each(volumes, func(volume corev1.PersistentVolume) string { return storage.Describe(&volume) }), ", ")
 }
 
-func claimsOf(volumes []corev1.PersistentVolume) []string {
-	claims := each(volumes, func(volume corev1.PersistentVolume) string { return storage.ClaimOf(&volume) })
-	return where(claims, func(claim string) bool { return claim != "" })
+// claimsOn goes by the claims, as a retained volume names its old claim, whose name may now be another volume's.
+func (r *rook) claimsOn(ctx context.Context, volumes []corev1.PersistentVolume) ([]string, error) {
+	claims, err := kube.Claims.List(ctx, r.site.API, "", "")
+	claims = where(claims, func(claim corev1.PersistentVolumeClaim) bool {
+		return slices.ContainsFunc(volumes, func(volume corev1.PersistentVolume) bool { return volume.Name == claim.Spec.VolumeName })
+	})
+	return each(claims, func(claim corev1.PersistentVolumeClaim) string { return claim.Namespace + "/" + claim.Name }), err
 }

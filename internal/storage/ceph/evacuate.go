@@ -58,7 +58,9 @@ func (e *evacuation) planAll(ctx context.Context) (err error) {
 	if err != nil {
 		return e.planBlind(ctx, err)
 	}
-	if err := e.planDead(ctx); err != nil || !slices.ContainsFunc(e.site.Nodes, departing) {
+	// The monitor of a dead host can wait for the replacement, unless it still runs and the quorum rests on it.
+	needed := !e.quorumOutlasts(e.monitors)
+	if err := e.planDead(ctx); err != nil || (!needed && !slices.ContainsFunc(e.site.Nodes, departing)) {
 		return err
 	}
 	e.planUnfinished(&e.plan, e.osds, e.ledger)
@@ -68,7 +70,7 @@ func (e *evacuation) planAll(ctx context.Context) (err error) {
 	if err := e.planOSDs(ctx); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(e.monitors, func(m monitor) bool { return departing(e.node(m.host)) }) ||
+	if needed || slices.ContainsFunc(e.monitors, func(m monitor) bool { return departing(e.node(m.host)) }) ||
 		(e.ours() && e.monitorGoal(e.monitors) < max(len(e.monitors), e.cluster.Spec.Mon.Count)) {
 		e.planMonitors(&e.plan, e.monitors)
 	}
@@ -79,7 +81,9 @@ func (e *evacuation) answerFor(ctx context.Context) (err error) {
 	if e.held, err = e.volumes(ctx); err != nil {
 		return err
 	}
-	e.plan.Claims = claimsOf(e.held)
+	if e.plan.Claims, err = e.claimsOn(ctx, e.held); err != nil {
+		return err
+	}
 	budgets, err := kube.Budgets.List(ctx, e.site.API, e.namespace, "")
 	for _, budget := range budgets {
 		if strings.HasPrefix(budget.Name, "rook-ceph-") {
@@ -177,11 +181,12 @@ func (e *evacuation) planRoom(ctx context.Context, leaving []osd) (lowering stor
 	if len(leaving) == 0 {
 		return lowering, nil
 	}
-	kept := e.kept(e.osds)
+	awaited := e.awaited()
+	kept := where(e.kept(e.osds), func(o osd) bool {
+		return !slices.ContainsFunc(awaited, func(node storage.Node) bool { return isHost(node, o.host) })
+	})
 	hosts := e.hostsOf(kept)
-	coming := len(e.site.Where(func(node storage.Node) bool {
-		return node.Joining && len(e.named(node)) > 0 && !slices.Contains(hosts, node.Name)
-	}))
+	coming := len(where(awaited, func(node storage.Node) bool { return e.site.Planned || node.Joining }))
 	if err := e.planVerdicts(ctx, kept, leaving, coming); err != nil {
 		return lowering, err
 	}
@@ -192,7 +197,20 @@ func (e *evacuation) planRoom(ctx context.Context, leaving []osd) (lowering stor
 		lowering.Warnings = warnOfCopies(size)
 		e.planResize(&lowering, sizes, size)
 	}
+	// The plan that the user saw counted on these hosts.
+	if coming < len(awaited) && len(lowering.Actions)+len(e.forfeit) > 0 {
+		obstruct(&e.plan, "ceph-osd", "get that OSD running first, or drop that host's disks from spec.ceph.disks",
+			"Ceph would keep fewer copies or lose data, as no OSD has started on %s", strings.Join(each(awaited, func(node storage.Node) string { return node.Name }), ", "))
+	}
 	return lowering, err
+}
+
+// awaited are the nodes that stay or are reinstalled, on whose named disks an OSD has yet to start.
+func (e *evacuation) awaited() []storage.Node {
+	started := e.hostsOf(where(e.kept(e.osds), func(o osd) bool { return o.UpFrom > 0 }))
+	return e.site.Where(func(node storage.Node) bool {
+		return (!node.Leaving || reinstalled(node)) && len(e.named(node)) > 0 && !slices.Contains(started, node.Name)
+	})
 }
 
 func (e *evacuation) planVerdicts(ctx context.Context, kept, leaving []osd, coming int) error {

@@ -61,8 +61,11 @@ func (e *evacuation) planOrphans(ctx context.Context, silent []osd) error {
 }
 
 // planRelease frees the volumes that are attached to dead nodes, which Kubernetes would hold for six minutes more.
+// One that is still connected may have pods that write. Only a plan has a reinstalled host connected.
 func (e *evacuation) planRelease(ctx context.Context) error {
-	for _, node := range e.site.Where(func(node storage.Node) bool { return node.Dead }) {
+	for _, node := range e.site.Where(func(node storage.Node) bool {
+		return node.Dead && (node.Host == nil || (e.site.Planned && node.Returns))
+	}) {
 		attached, err := e.attachedTo(ctx, node)
 		if err != nil {
 			return err

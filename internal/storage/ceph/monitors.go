@@ -78,6 +78,14 @@ func quorate(monitors []monitor) bool {
 	return 2*len(where(members, func(m monitor) bool { return m.inQuorum })) > len(members)
 }
 
+// quorumOutlasts reports whether there is still a quorum if the leaving nodes' monitors just stop.
+func (r *rook) quorumOutlasts(monitors []monitor) bool {
+	return quorate(each(monitors, func(m monitor) monitor {
+		m.inQuorum = m.inQuorum && r.staying(m)
+		return m
+	}))
+}
+
 func largestOdd(n int) int { return max(1, n-1+n%2) }
 
 // vacancies counts the nodes on which Rook can start a monitor now. It starts none while another is down.
@@ -91,6 +99,7 @@ func (r *rook) vacancies(monitors []monitor) int {
 	}
 	tolerant := len(spec.Placement["all"].Tolerations)+len(spec.Placement["mon"].Tolerations) > 0
 	free := r.site.Where(func(node storage.Node) bool {
+		node = r.foreseen(node)
 		node.Tainted = node.Tainted && !tolerant
 		return node.Usable() && (spec.Mon.AllowMultiplePerNode ||
 			!slices.ContainsFunc(monitors, func(m monitor) bool { return r.staying(m) && isHost(node, m.host) }))
@@ -114,7 +123,7 @@ func (r *rook) monitorGoal(monitors []monitor) int {
 	if r.spec != nil {
 		wanted = r.spec.Ceph.Monitors
 	}
-	goal := min(wanted, largestOdd(len(r.site.Where(storage.Node.Eligible))))
+	goal := min(wanted, largestOdd(len(where(each(r.site.Nodes, r.foreseen), storage.Node.Eligible))))
 	// A monitor that Rook cannot place holds up all its other work, so none is asked for before there is a node for it.
 	stay := len(where(monitors, r.staying))
 	reachable := max(stay, largestOdd(stay+r.vacancies(monitors)))

@@ -54,7 +54,13 @@ func (r *rook) planVolumeRemoval(ctx context.Context, plan *storage.Plan) error 
 		return err
 	}
 	pods, err := kube.Pods.List(ctx, r.site.API, "", "")
-	claims := claimsOf(volumes)
+	if err != nil {
+		return err
+	}
+	claims, err := r.claimsOn(ctx, volumes)
+	if err != nil {
+		return err
+	}
 	if users := where(pods, func(pod corev1.Pod) bool { return !finished(pod) && usesAny(pod, claims) }); len(users) > 0 {
 		obstruct(plan, "ceph-in-use", "delete those workloads first", "Ceph's volumes are in use by %s",
 			strings.Join(each(users, func(pod corev1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }), ", "))
@@ -63,7 +69,7 @@ func (r *rook) planVolumeRemoval(ctx context.Context, plan *storage.Plan) error 
 		plan.Losses = append(plan.Losses, storage.Loss{Problem: "removing Ceph deletes the volume " + storage.Describe(&volume), Remedy: "copy its data away first"})
 	}
 	plan.Act(func(ctx context.Context) error { return r.deleteVolumes(ctx, volumes) }, "delete Ceph's volumes and their claims (%d)", len(volumes))
-	return err
+	return nil
 }
 
 func finished(pod corev1.Pod) bool {

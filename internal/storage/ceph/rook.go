@@ -142,6 +142,17 @@ func (r *rook) node(host string) storage.Node {
 // departing is a node that leaves while it still runs.
 func departing(node storage.Node) bool { return node.Leaving && !node.Dead }
 
+// reinstalled is a node that joins again, perhaps without its data.
+func reinstalled(node storage.Node) bool { return node.Dead && node.Returns }
+
+// foreseen is a node as it will be when monitors are moved. A plan shows a reinstalled host only as leaving.
+func (r *rook) foreseen(node storage.Node) storage.Node {
+	if r.site.Planned && reinstalled(node) {
+		node.Leaving, node.Cordoned, node.Ready = false, false, true
+	}
+	return node
+}
+
 // keepsDisks is a node whose OSDs stay in Ceph.
 func keepsDisks(node storage.Node) bool { return !node.Leaving || (node.Returns && !node.Dead) }
 

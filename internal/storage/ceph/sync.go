@@ -176,6 +176,11 @@ func (s *syncing) planCluster(ctx context.Context) error {
 
 // diskHosts counts the hosts that stay and have an OSD, up or down, or are getting one.
 func (s *syncing) diskHosts(ctx context.Context, lost []osd, coming []string) (int, error) {
+	for _, node := range s.site.Where(reinstalled) {
+		if s.site.Planned && len(s.named(node)) > 0 {
+			coming = append(coming, node.Name)
+		}
+	}
 	if s.osds != nil {
 		return len(distinct(append(coming, s.hostsOf(where(s.kept(s.osds), func(o osd) bool { return !among(lost, o.ID) }))...))), nil
 	}
