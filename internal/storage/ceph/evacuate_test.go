@@ -3,17 +3,19 @@
 package ceph
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/storage"
 )
 
 var evacuateCases = cases{
 	"without a CephCluster there is one read and nothing to do": func(t *testing.T, api *kube.Client) {
 		w := newWorld(t, api, 2)
 		w.leave(2)
-		same(t, w.ask(New(nil).Evacuate), "{[] [] [] [] [] []}")
+		same(t, w.ask(New(nil).Evacuate), fmt.Sprint(storage.Plan{}))
 		same(t, w.requests, "1")
 	},
 	"three hosts become two, and three again": func(t *testing.T, api *kube.Client) {

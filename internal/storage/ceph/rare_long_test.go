@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
+	"github.com/slipway-k8s/slipway/internal/storage"
 	"github.com/slipway-k8s/slipway/internal/storage/storagetest"
 )
 
@@ -235,7 +236,7 @@ var rareCases = cases{
 		for changes := 5; w.killAfter(changes, w.Remove); changes++ {
 			t.Log(steps(w.ask(w.Remove)))
 		}
-		same(t, w.ask(w.Remove), "{[] [] [] [] [] []}")
+		same(t, w.ask(w.Remove), fmt.Sprint(storage.Plan{}))
 		same(t, []int{len(get(w, clusters, "")), len(get(w, kube.Deployments, "")) - len(w.ceph.osds), len(get(w, kube.Claims, "")), len(get(w, kube.Secrets, "")), len(w.disks)}, "[0 0 0 0 0]")
 	},
 }
