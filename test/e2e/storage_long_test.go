@@ -24,7 +24,9 @@ func TestStorageThroughAClustersLife(t *testing.T) {
 		desire([]int{11}, []int{21}, strings.Replace(localStorage, "local}", "ceph, ceph: {disks: [{ips: ["+ip(21)+"], devices: [/dev/sdz]}]}}", 1))
 		c.wantText(c.apply().MustExit(3).Stderr, "install rook", ip(21), "/dev/sdz")
 		desire([]int{11}, []int{21}, strings.Replace(localStorage, "local}", "longhorn}", 1))
-		c.wantText(c.Slipway("plan", "-f", c.Clusterfile).Stdout, "open-iscsi", "install longhorn", "longhorn-rwx", "not highly available")
+		// The hosts have this machine's kernel, so iscsi_tcp is either to be loaded or the cause of a refusal.
+		plan := c.Slipway("plan", "-f", c.Clusterfile)
+		c.wantText(plan.Stdout+plan.Stderr, "iscsi_tcp", "install longhorn", "longhorn-rwx", "not highly available")
 		desire([]int{11}, []int{21}, localStorage)
 	})
 	c.step("a create that is killed before its storage step carries on", func(c cluster) {
