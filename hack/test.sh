@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 if [[ $(id -u) == 0 ]]; then
-	CNI_PATH=$(GOGC=400 hack/lab-image/build.sh)
+	CNI_PATH=$(hack/lab-image/build.sh)
 	export CNI_PATH
 fi
 go build ./...

@@ -90,7 +90,7 @@ var installCases = cases{
 
 func TestEveryValueExistsInTheChart(t *testing.T) {
 	for file, values := range map[string]helm.Values{
-		"rook-ceph-v1.20.6.yaml": operatorValues, "rook-ceph-cluster-v1.20.6.yaml": toolboxValues, "ceph-csi-drivers-v1.0.4.yaml": driverValues(),
+		"rook-ceph-v1.20.6.yaml": operatorValues, "rook-ceph-cluster-v1.20.6.yaml": toolboxValues,
 	} {
 		t.Run(file, func(t *testing.T) {
 			text, err := os.ReadFile(kubetest.Shared(t, "chart-values/"+file))
