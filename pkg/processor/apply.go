@@ -122,7 +122,7 @@ func (s *session) carryOut(ctx context.Context, w *work) error {
 		s.note("your Clusterfile is now out of date: make the same change to spec.hosts, or print a new one with `slipway clusterfile -c %s`", s.record.Name)
 	}
 	if s.storageFailure != nil && len(w.stages) > 0 {
-		s.note("the changes to the hosts are done and verified; only storage is not")
+		s.note("the changes to the hosts are done and verified; only storage is not, which `slipway apply` tries again")
 	}
 	return s.storageFailure
 }

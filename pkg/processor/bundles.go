@@ -30,7 +30,7 @@ func (s *session) shelf(masters []netip.Addr) *shelf.Shelf {
 			bundles.Arches = append(bundles.Arches, pinned.Arch)
 		}
 	}
-	bundles.Masters = s.connected(masters)
+	bundles.Masters = slices.DeleteFunc(s.connected(masters), func(master *checker.Host) bool { return !master.BelongsTo(s.record.ID) })
 	bundles.Sources = bundles.Masters
 	bundles.SaveRecord = func(ctx context.Context) error { return s.storeRecord(ctx, bundles.Masters) }
 	return bundles

@@ -52,7 +52,7 @@ func (d *departures) cordon(ctx context.Context, api *kube.Client) error {
 // must agree before any of them moves data.
 func (d *departures) evacuateStorage(ctx context.Context, _ *kube.Client, t *task) error {
 	if len(d.masters) > 0 {
-		for _, master := range d.run.connected(d.run.steady()) {
+		for _, master := range d.run.shelf(d.run.steady()).Masters {
 			if err := d.run.restock(ctx, master, t); err != nil {
 				return err
 			}

@@ -21,7 +21,8 @@ type ScaleProcessor struct {
 
 // pipelines run one after another.
 func (p ScaleProcessor) pipelines() []pipeline {
-	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages) > 0 || slices.ContainsFunc(p.work.parts, func(part part) bool { return part.changed }))}}
+	newDocuments := slices.ContainsFunc(p.work.parts, func(part part) bool { return part.changed })
+	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages) > 0 || newDocuments)}}
 	for i, stage := range p.work.stages {
 		if run := (stageRun{p.session, stage}); len(stage.leave) > 0 {
 			pipelines = append(pipelines, scaleDown(run, storageRun{p.session, p.work, stage.steady(), departuresOf(p.work.stages[i:])}))
