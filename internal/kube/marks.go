@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,6 +84,13 @@ func (c *Client) SetMarks(ctx context.Context, name string, wanted Marks) error 
 		marks := Marks{Labels: node.Labels, Taints: node.Spec.Taints}.replace(managedMarks(node), wanted)
 		node.Labels, node.Spec.Taints = marks.Labels, marks.Taints
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, managedAnnotation, string(annotation))
+	})
+}
+
+// Repels reports whether taints keep ordinary pods away, apart from those that Kubernetes sets and lifts by itself.
+func Repels(taints []corev1.Taint) bool {
+	return slices.ContainsFunc(taints, func(taint corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
 	})
 }
 

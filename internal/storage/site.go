@@ -4,9 +4,6 @@ import (
 	"context"
 	"net/netip"
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/addon"
 	"github.com/slipway-k8s/slipway/internal/kube"
@@ -91,11 +88,4 @@ func (s *Site) Node(name string) (Node, bool) {
 		return Node{}, false
 	}
 	return s.Nodes[i], true
-}
-
-// Repels reports whether taints keep ordinary pods away, apart from those that Kubernetes sets and lifts by itself.
-func Repels(taints []corev1.Taint) bool {
-	return slices.ContainsFunc(taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
-	})
 }

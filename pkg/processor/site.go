@@ -71,11 +71,11 @@ func (s *situation) storageNodes(live []kube.Node, leaving []departure) []storag
 		dead := leaves && (departure.dead || departure.node != node.Name)
 		nodes[i] = storage.Node{
 			Name: node.Name, IP: node.IP, Kernel: node.Kernel, Labels: node.Marks.Labels,
-			Ready: node.Ready, Cordoned: node.Cordoned, Tainted: storage.Repels(node.Marks.Taints),
+			Ready: node.Ready, Cordoned: node.Cordoned, Tainted: kube.Repels(node.Marks.Taints),
 			Leaving: leaves, Dead: dead, Returns: departure.returns && departure.node == node.Name,
 		}
 		if nodes[i].Returns {
-			nodes[i].Tainted = storage.Repels(runtime.Taints(s.desired, s.kubeadm, departure.Host.Host))
+			nodes[i].Tainted = kube.Repels(runtime.Taints(s.desired, s.kubeadm, departure.Host.Host))
 		}
 		if host := s.hosts[node.IP]; host != nil && host.Err == nil && host.BelongsTo(s.record.ID) && s.inScope(node.IP) {
 			nodes[i].Host = host
@@ -109,7 +109,7 @@ func (s *situation) plannedNodes(w *work) []storage.Node {
 		} else {
 			nodes = append(nodes, storage.Node{
 				Name: name, IP: host.IP, Host: host, Kernel: host.Facts.Kernel, Labels: marks.Labels,
-				Ready: true, Tainted: storage.Repels(marks.Taints), Joining: true,
+				Ready: true, Tainted: kube.Repels(marks.Taints), Joining: true,
 			})
 		}
 	}

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/pkg/checker"
@@ -52,11 +49,9 @@ func (k *Kubeadm) AwaitDNS(ctx context.Context, via *checker.Host) error {
 	return k.await(ctx, via, "CoreDNS", func(ctx context.Context) error { return anyReady(ctx, api, kube.DNSPods, "") })
 }
 
-// admitsDNS overlooks the taints that Kubernetes sets and clears by itself.
+// admitsDNS overlooks a master's taint, which CoreDNS tolerates.
 func admitsDNS(node kube.Node) bool {
-	return !slices.ContainsFunc(node.Marks.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != kube.ControlPlaneKey && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
-	})
+	return !kube.Repels(slices.DeleteFunc(slices.Clone(node.Marks.Taints), kube.IsMasterTaint))
 }
 
 // anyReady looks at one node's pods, or with no name at all of them.

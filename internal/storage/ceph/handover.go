@@ -98,7 +98,7 @@ func tolerating(live map[string]placement, taints []corev1.Taint) map[string]pla
 		tolerations := live[daemon].Tolerations
 		for _, taint := range taints {
 			toleration := corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists}
-			if storage.Repels([]corev1.Taint{taint}) && !slices.Contains(tolerations, toleration) {
+			if kube.Repels([]corev1.Taint{taint}) && !slices.Contains(tolerations, toleration) {
 				tolerations = append(tolerations, toleration)
 				patch[daemon] = placement{Tolerations: tolerations}
 			}

@@ -63,7 +63,7 @@ func (m *manager) runsOn(node storage.Node, taints []corev1.Taint) bool {
 	untolerated := slices.DeleteFunc(slices.Clone(taints), func(taint corev1.Taint) bool {
 		return scheduling.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &taint, false)
 	})
-	return selected && (!node.Tainted || (storage.Repels(taints) && !storage.Repels(untolerated)))
+	return selected && (!node.Tainted || (kube.Repels(taints) && !kube.Repels(untolerated)))
 }
 
 // running returns nil if the manager and the CSI plugin run on every node that is up.
