@@ -29,6 +29,11 @@ var components = []string{"etcd", "kube-apiserver", "kube-controller-manager", "
 // await waits for something that the host's kubelet should bring about. It gives up early
 // on a component that keeps crashing, and a failure carries the log that explains it.
 func (k *Kubeadm) await(ctx context.Context, host *checker.Host, what string, holds func(context.Context) error) error {
+	return k.awaitFrom(ctx, host, "", what, holds)
+}
+
+// awaitFrom is await for what depends on one component, whose log explains a failure even while it runs.
+func (k *Kubeadm) awaitFrom(ctx context.Context, host *checker.Host, suspect, what string, holds func(context.Context) error) error {
 	watch := crashWatch{host: host, checked: time.Now()}
 	err := k.Wait.For(ctx, what, func(ctx context.Context) error {
 		err := holds(ctx)
@@ -40,22 +45,22 @@ func (k *Kubeadm) await(ctx context.Context, host *checker.Host, what string, ho
 		}
 		return err
 	})
-	return k.explained(ctx, host, err)
+	return k.explained(ctx, host, suspect, err)
 }
 
-func (k *Kubeadm) explained(ctx context.Context, host *checker.Host, err error) error {
+func (k *Kubeadm) explained(ctx context.Context, host *checker.Host, suspect string, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return fmt.Errorf("%w\n%s", err, k.diagnose(ctx, host))
+	return fmt.Errorf("%w\n%s", err, k.diagnose(ctx, host, suspect))
 }
 
-// diagnose prefers the first component that has exited, and otherwise gives the kubelet's log.
-func (k *Kubeadm) diagnose(ctx context.Context, host *checker.Host) string {
+// diagnose prefers the first component that is the suspect or has exited, and otherwise gives the kubelet's log.
+func (k *Kubeadm) diagnose(ctx context.Context, host *checker.Host, suspect string) string {
 	source, command := "the kubelet", []string{"journalctl", "--no-pager", "--output=cat", "--lines", logLines, "--unit", protocol.KubeletUnit}
 	latest, _ := latestContainers(ctx, host)
 	for _, name := range slices.Backward(components) {
-		if container, ok := latest[name]; ok && container.State == "CONTAINER_EXITED" {
+		if container, ok := latest[name]; ok && (name == suspect || container.State == "CONTAINER_EXITED") {
 			source, command = name, ssh.Script(`crictl logs --tail "$1" "$2" 2>&1`, logLines, container.ID)
 		}
 	}

@@ -88,7 +88,7 @@ func (k *Kubeadm) joinEtcd(ctx context.Context, master *checker.Host, peers []*c
 	if err := k.phases(ctx, master, initConfigPath, "kubelet-start"); err != nil {
 		return err
 	}
-	return k.await(ctx, master, "its etcd member to catch up", k.askEtcd(peers, func(ctx context.Context, client *etcd.Client, members []etcd.Member) error {
+	return k.awaitFrom(ctx, master, "etcd", "its etcd member to catch up", k.askEtcd(peers, func(ctx context.Context, client *etcd.Client, members []etcd.Member) error {
 		own, listed := memberAt(members, master.IP)
 		switch {
 		case !listed:

@@ -51,7 +51,7 @@ func (k *Kubeadm) startAlone(ctx context.Context, master *checker.Host, args ...
 	if err := change(ctx, master, "systemctl", "start", protocol.KubeletUnit); err != nil {
 		return err
 	}
-	return k.await(ctx, master, "etcd to run alone", k.askEtcd([]*checker.Host{master}, func(_ context.Context, _ *etcd.Client, members []etcd.Member) error {
+	return k.awaitFrom(ctx, master, "etcd", "etcd to run alone", k.askEtcd([]*checker.Host{master}, func(_ context.Context, _ *etcd.Client, members []etcd.Member) error {
 		if len(members) != 1 {
 			return fmt.Errorf("it has %d members", len(members))
 		}

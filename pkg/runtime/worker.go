@@ -40,7 +40,7 @@ func (k *Kubeadm) JoinWorker(ctx context.Context, worker, via *checker.Host) err
 		return err
 	}
 	if err := change(ctx, worker, "kubeadm", "join", "--config", joinConfigPath); err != nil {
-		return k.explained(ctx, worker, err)
+		return k.explained(ctx, worker, "", err)
 	}
 	if err := change(ctx, worker, "rm", "-f", discoveryPath); err != nil {
 		return err
