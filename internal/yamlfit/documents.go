@@ -87,8 +87,6 @@ func explain(data []byte, failure error) Problem {
 		cause = "this line is indented with a tab; YAML allows only spaces"
 	case bytes.HasPrefix(line, []byte("```")):
 		cause = "this line is a Markdown code fence; remove it"
-	case bytes.Contains(line, []byte("{{")):
-		cause += "; this version does not render templates"
 	case strings.Contains(cause, "UTF-8"):
 		cause += "; save the file as UTF-8"
 	}

@@ -101,7 +101,7 @@ func (f *fitter) mismatch(node *yaml.Node, path, wanted string) {
 		cause += ", not " + describe(node)
 	}
 	if node.Kind == yaml.MappingNode && len(node.Content) > 0 && node.Content[0].Kind == yaml.MappingNode {
-		cause += "; this version does not render templates"
+		cause += "; a template is rendered only in the Clusterfile itself"
 	}
 	f.report.reject(node.Line, path, cause)
 }

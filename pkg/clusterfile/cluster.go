@@ -4,6 +4,7 @@ package clusterfile
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 )
 
 // Cluster is the desired state that a Clusterfile describes, with every default applied.
@@ -16,7 +17,13 @@ type Cluster struct {
 	// SSH is the cluster-wide login. Each Host already holds its own merged copy.
 	SSH SSH
 	// Env is spec.env, as K=V items.
-	Env            []string
+	Env []string
+	// GivenEnv is Inputs.Env. It is no part of the file: each sealos image keeps what it was given.
+	GivenEnv []string
+	// Command replaces the CMD of the first sealos image that a run installs.
+	Command []string
+	// Configs are in file order.
+	Configs        []Config
 	Network        Network
 	VIP            netip.Addr
 	APIPort        uint16
@@ -27,15 +34,23 @@ type Cluster struct {
 	Storage *Storage
 	// Databases are the Postgres documents, in file order.
 	Databases []Postgres
+	// Defaulted are the settings that the file leaves open. A sealos image, or a running cluster, may have others.
+	Defaulted Defaulted
 	// Warnings name what was ignored or looks mistaken, each with its position.
 	Warnings []string
 }
+
+// Defaulted says which fields of a Cluster hold a default. Hosts then is this machine.
+type Defaulted struct{ Hosts, VIP, APIPort, PodSubnets, ServiceSubnets bool }
 
 // Image is one entry of spec.image.
 type Image struct {
 	Name     string
 	Position Position
 }
+
+// IsOwn tells Slipway's own Kubernetes image from a sealos image.
+func (i Image) IsOwn() bool { return strings.HasPrefix(i.Name, ownImagePrefix) }
 
 // Position is a place in a Clusterfile.
 type Position struct {
@@ -73,7 +88,9 @@ type Host struct {
 	// IP is the address that the node uses inside the cluster, and its identity.
 	IP   netip.Addr
 	Role Role
-	SSH  SSH
+	// OtherRoles are the rest of the words in roles, in lower case. They only select hosts.
+	OtherRoles []string
+	SSH        SSH
 	// Env is hosts[].env, as K=V items.
 	Env    []string
 	Labels map[string]string
@@ -82,6 +99,9 @@ type Host struct {
 
 // Endpoint is the "ip:port" that SSH dials.
 func (h Host) Endpoint() string { return netip.AddrPortFrom(h.IP, h.SSH.Port).String() }
+
+// Roles are Role and OtherRoles.
+func (h Host) Roles() []string { return append([]string{string(h.Role)}, h.OtherRoles...) }
 
 // Taint is a Kubernetes node taint.
 type Taint struct {

@@ -61,11 +61,13 @@ type sshSection struct {
 	PkPasswdEnv  text   `yaml:"pkPasswdEnv,omitempty"`
 }
 
+var savedMetadata = dropped("creationTimestamp", "deletionTimestamp", "annotations", "labels")
+
 var clusterRules = yamlfit.Rules{
 	// sealos saves these, and they ask for nothing.
 	Extra: map[reflect.Type][]yamlfit.Field{
 		reflect.TypeFor[clusterDocument](): dropped("status"),
-		reflect.TypeFor[metadataSection](): dropped("creationTimestamp", "deletionTimestamp", "annotations", "labels"),
+		reflect.TypeFor[metadataSection](): savedMetadata,
 		reflect.TypeFor[sshSection]():      dropped("pkName"),
 	},
 	Rewrite: map[reflect.Type]func(*yaml.Node, *yamlfit.Report) *yaml.Node{

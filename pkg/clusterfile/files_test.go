@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"helm.sh/helm/v4/pkg/strvals"
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/fault"
@@ -65,10 +66,18 @@ func TestRealSealosFilesGiveTheirExpectedResult(t *testing.T) {
 		cells := strings.Split(row, "\t")
 		file, want, verdict := cells[0], cells[1:5], cells[5]
 		t.Run(file, func(t *testing.T) {
-			if verdict == "needs-values" || strings.HasPrefix(cells[2], "LOCAL") {
-				t.Skip("needs templates or the local host")
+			if own, err := clusterfile.OwnAddress(); err == nil {
+				want[1] = strings.Replace(want[1], "LOCAL", own.String(), 1)
+			} else if strings.HasPrefix(want[1], "LOCAL") {
+				t.Skip(err)
 			}
 			c, err := clusterfile.Load(filepath.Join(dir, file))
+			if verdict == "needs-values" {
+				if err == nil || !strings.Contains(err.Error(), "--values") {
+					t.Errorf("with no values: %v", err)
+				}
+				c, err = clusterfile.Inputs{Values: valuesIn(t, cells[6])}.Load(filepath.Join(dir, file))
+			}
 			if verdict == "reject" && errors.Is(err, fault.ErrBadInput) {
 				return
 			}
@@ -89,6 +98,17 @@ func TestRealSealosFilesGiveTheirExpectedResult(t *testing.T) {
 			checkRoundTrip(t, c)
 		})
 	}
+}
+
+// valuesIn reads the --set flags in a note.
+func valuesIn(t *testing.T, note string) map[string]any {
+	values := map[string]any{}
+	for _, flag := range regexp.MustCompile(`--set (\S+)`).FindAllStringSubmatch(note, -1) {
+		if err := strvals.ParseInto(flag[1], values); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return values
 }
 
 func FuzzAFileIsRefusedOrSurvivesARoundTrip(f *testing.F) {

@@ -40,7 +40,7 @@ const (
 var sameMeaning = cmp.Options{
 	cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{}),
 	cmpopts.IgnoreTypes(clusterfile.Position{}),
-	cmpopts.IgnoreFields(clusterfile.Cluster{}, "Warnings"),
+	cmpopts.IgnoreFields(clusterfile.Cluster{}, "Warnings", "Defaulted"),
 }
 
 // failer is what testing.T and rapid.T share.

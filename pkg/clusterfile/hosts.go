@@ -23,8 +23,13 @@ type hostIndex struct {
 	listed int
 }
 
-func (p *parser) readHosts(groups []hostGroup, line int) {
+// readHosts does not take a file for one about this machine if an unknown key may be its hosts, misspelt or misplaced.
+func (p *parser) readHosts(groups []hostGroup, line int, hasUnknownKeys bool) {
 	p.hosts.lines = map[netip.Addr]int{}
+	if len(groups) == 0 && !hasUnknownKeys && !p.Rejected("spec.hosts[]") {
+		p.readThisMachine(line)
+		return
+	}
 	errorsBefore := len(p.Errors)
 	for _, group := range groups {
 		if !p.readGroup(group, line) {
@@ -58,11 +63,12 @@ func (p *parser) readGroup(group hostGroup, line int) bool {
 		inherited = defaultSSH
 	}
 	model := Host{
-		Role:   p.readRole(group.Roles, line),
-		SSH:    inherited.OverriddenBy(p.readSSH(group.SSH)),
-		Env:    slices.Clip(p.readEnv(group.Env)),
-		Labels: p.readLabels(group.Labels),
-		Taints: slices.Clip(p.readTaints(group.Taints)),
+		Role:       p.readRole(group.Roles, line),
+		OtherRoles: otherRoles(group.Roles),
+		SSH:        inherited.OverriddenBy(p.readSSH(group.SSH)),
+		Env:        slices.Clip(p.readEnv(group.Env)),
+		Labels:     p.readLabels(group.Labels),
+		Taints:     slices.Clip(p.readTaints(group.Taints)),
 	}
 	for _, item := range group.IPs {
 		addresses, err := expandList(item.Value, maxHosts-p.hosts.listed)
@@ -109,4 +115,13 @@ func (p *parser) readRole(words []text, line int) Role {
 		p.Errorf(line, "these hosts need the role master or node")
 	}
 	return role
+}
+
+func otherRoles(words []text) (others []string) {
+	for _, word := range words {
+		if folded := yamlfit.Fold(word.Value); roleWords[folded] == "" && folded != "" {
+			others = append(others, folded)
+		}
+	}
+	return slices.Clip(others)
 }

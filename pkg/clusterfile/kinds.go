@@ -14,6 +14,7 @@ type kind string
 
 const (
 	kindCluster              kind = "Cluster"
+	kindConfig               kind = "Config"
 	kindInit                 kind = "InitConfiguration"
 	kindClusterConfiguration kind = "ClusterConfiguration"
 	kindJoin                 kind = "JoinConfiguration"
@@ -30,6 +31,7 @@ var kubeadmVersions = []string{kubeadmapi.APIVersion, "kubeadm.k8s.io/v1beta3", 
 // apiVersions lists those that each kind is read in. The first is also the one written.
 var apiVersions = map[kind][]string{
 	kindCluster:              {"apps.sealos.io/v1beta1"},
+	kindConfig:               {"apps.sealos.io/v1beta1"},
 	kindInit:                 kubeadmVersions,
 	kindClusterConfiguration: kubeadmVersions,
 	kindJoin:                 kubeadmVersions,
@@ -42,35 +44,37 @@ var apiVersions = map[kind][]string{
 // kindNames also has the kinds that are recognised but not read.
 var kindNames = []string{
 	string(kindCluster), string(kindInit), string(kindClusterConfiguration), string(kindJoin),
-	string(kindKubelet), string(kindKubeProxy), string(kindStorage), string(kindPostgres), "Config", "App",
+	string(kindKubelet), string(kindKubeProxy), string(kindStorage), string(kindPostgres), string(kindConfig), "App",
 }
 
-// sortDocuments finds the document of each kind, and apart from them the Postgres ones, which may be many.
-func (p *parser) sortDocuments(roots []*yaml.Node) (documents map[kind]*yaml.Node, databases []*yaml.Node) {
-	documents = map[kind]*yaml.Node{}
-	lines := map[kind]int{}
+type sortedDocuments struct {
+	single   map[kind]*yaml.Node
+	repeated map[kind][]*yaml.Node
+	// lines also has the kinds whose document was refused.
+	lines map[kind]int
+}
+
+func (p *parser) sortDocuments(roots []*yaml.Node) sortedDocuments {
+	documents := sortedDocuments{map[kind]*yaml.Node{}, map[kind][]*yaml.Node{}, map[kind]int{}}
 	for _, root := range roots {
 		k, line := p.kindOf(root)
-		if k == "" {
-			continue
-		}
-		if first, repeated := lines[k]; repeated && k != kindPostgres {
-			p.Errorf(line, "a second %s document; merge it into the one on line %d", k, first)
-			continue
-		}
-		lines[k] = line
+		mayRepeat := k == kindPostgres || k == kindConfig
+		first, seen := documents.lines[k]
 		switch {
+		case k == "":
+		case seen && (k == kindCluster || k == kindStorage):
+			p.Errorf(line, "a second %s document; merge it into the one on line %d", k, p.position(first).Line)
+		case seen && !mayRepeat:
+			p.Warnf(line, "a second %s document is ignored, as in sealos; merge it into the one at %s", k, p.position(first))
 		case !p.checkAPIVersion(k, yamlfit.Peek(root, "apiVersion")):
-		case k == kindPostgres:
-			databases = append(databases, root)
+			documents.lines[k] = line
+		case mayRepeat:
+			documents.repeated[k] = append(documents.repeated[k], root)
 		default:
-			documents[k] = root
+			documents.single[k], documents.lines[k] = root, line
 		}
 	}
-	if _, found := lines[kindCluster]; !found {
-		p.Errorf(0, `no document has "kind: Cluster"`)
-	}
-	return documents, databases
+	return documents
 }
 
 // kindOf gives "" for a document that is ignored.

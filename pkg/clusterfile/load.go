@@ -23,15 +23,6 @@ const (
 	maxProblems = 100
 )
 
-// Load reads and parses the Clusterfile at path, which may be a pipe.
-func Load(path string) (*Cluster, error) {
-	data, err := readToLimit(path)
-	if err != nil {
-		return nil, fault.BadInput("cannot read the Clusterfile: %w", err)
-	}
-	return Parse(path, data)
-}
-
 // readToLimit stops one byte after maxFileSize, which is enough to tell that a file is too large.
 func readToLimit(path string) ([]byte, error) {
 	file, err := os.Open(path)
@@ -42,54 +33,61 @@ func readToLimit(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
 }
 
-// Parse defaults and validates a Clusterfile. Messages call it by name, and relative paths in it
-// start from name's directory. The error has a line "file:line: cause" for each problem found.
-func Parse(name string, data []byte) (*Cluster, error) {
-	if len(data) > maxFileSize {
-		return nil, fault.BadInput("%s: a Clusterfile may be at most %d MiB", name, maxFileSize>>20)
-	}
-	dir, err := filepath.Abs(filepath.Dir(name))
-	if err != nil {
-		return nil, fault.BadInput("%s: %w", name, err)
-	}
-	p := &parser{file: name, dir: dir}
-	p.parse(data)
-	if len(p.Errors) > 0 {
-		// A warning often explains an error: a misspelt "hosts" is why there is no master.
-		lines := append(p.render(p.Errors, ""), p.render(p.Warnings, "warning: ")...)
-		return nil, fault.BadInput("%s", strings.Join(lines, "\n"))
-	}
-	p.cluster.Warnings = p.render(p.Warnings, "")
-	return &p.cluster, nil
-}
+// Parse defaults and validates a Clusterfile that is no template. Messages call it by name, and relative
+// paths in it start from name's directory. The error has a line "file:line: cause" for each problem found.
+func Parse(name string, data []byte) (*Cluster, error) { return Inputs{}.Parse(name, data) }
 
 // parser builds one Cluster. It carries on after an error, so that all are reported together.
 type parser struct {
 	yamlfit.Report
-	file    string
+	sources []source
 	dir     string
 	cluster Cluster
 	hosts   hostIndex
 }
 
-func (p *parser) parse(data []byte) {
-	roots, ok := yamlfit.Documents(data, &p.Report)
+func newParser(sources ...source) (*parser, error) {
+	if err := sources[0].checkSize(); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(sources[0].name))
+	if err != nil {
+		return nil, fault.BadInput("%s: %w", sources[0].name, err)
+	}
+	return &parser{sources: sources, dir: dir}, nil
+}
+
+func (p *parser) parse(env []string) {
+	roots, ok := p.documents()
 	if !ok {
 		return
 	}
-	documents, databases := p.sortDocuments(roots)
-	if documents[kindCluster] == nil {
+	documents := p.sortDocuments(roots)
+	if _, found := documents.lines[kindCluster]; !found {
+		p.Errorf(0, `no document has "kind: Cluster"`)
+	}
+	if documents.single[kindCluster] == nil {
 		return
 	}
-	spec := p.readCluster(documents[kindCluster])
-	kubeadm := p.fitKubeadm(documents)
+	spec := p.readCluster(documents.single[kindCluster], env)
+	kubeadm := p.fitKubeadm(documents.single)
 	p.readNetwork(spec, kubeadm)
 	p.dropForcedSettings(kubeadm)
 	p.storeKubeadm(kubeadm)
-	if root := documents[kindStorage]; root != nil {
+	if root := documents.single[kindStorage]; root != nil {
 		p.cluster.Storage = p.readStorage(root)
 	}
-	p.cluster.Databases = p.readDatabases(databases)
+	p.cluster.Databases = p.readDatabases(documents.repeated[kindPostgres])
+	p.cluster.Configs = p.readConfigs(documents.repeated[kindConfig])
+}
+
+func (p *parser) outcome() (warnings []string, err error) {
+	if len(p.Errors) > 0 {
+		// A warning often explains an error: a misspelt "hosts" is why there is no master.
+		lines := append(p.render(p.Errors, ""), p.render(p.Warnings, "warning: ")...)
+		return nil, fault.BadInput("%s", strings.Join(lines, "\n"))
+	}
+	return p.render(p.Warnings, ""), nil
 }
 
 // fitDocument also returns the fitted tree, for its lines. From then on, Rejected speaks of this document alone.
@@ -108,9 +106,9 @@ func (p *parser) render(problems []yamlfit.Problem, label string) []string {
 	var lines []string
 	for i, problem := range problems {
 		if len(lines) == maxProblems {
-			return append(lines, fmt.Sprintf("%s: %sand %d more", p.file, label, len(problems)-i))
+			return append(lines, fmt.Sprintf("%s: %sand %d more", p.position(0), label, len(problems)-i))
 		}
-		if line := fmt.Sprintf("%s: %s%s", Position{p.file, problem.Line}, label, problem.Text); !slices.Contains(lines, line) {
+		if line := fmt.Sprintf("%s: %s%s", p.position(problem.Line), label, problem.Text); !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 	}

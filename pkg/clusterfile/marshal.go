@@ -35,6 +35,13 @@ func (c *Cluster) Marshal() ([]byte, error) {
 			documents = append(documents, data)
 		}
 	}
+	for _, config := range c.Configs {
+		data, err := yamlfit.Encode(config.document())
+		if err != nil {
+			return nil, fmt.Errorf("write Config %s: %w", config.Name, err)
+		}
+		documents = append(documents, data)
+	}
 	if c.Storage != nil {
 		data, err := yamlfit.Encode(c.Storage.document())
 		if err != nil {
@@ -77,6 +84,7 @@ func (c *Cluster) document() clusterDocument {
 		Network: text{Value: string(c.Network)},
 		VIP:     text{Value: c.VIP.String()},
 		Env:     texts(c.Env...),
+		Command: texts(c.Command...),
 		SSH:     c.SSH.section(),
 	}
 	for _, image := range c.Images {
@@ -104,12 +112,12 @@ func (c *Cluster) document() clusterDocument {
 // isLike ignores the address and port, which each item of ips carries.
 func (h Host) isLike(other Host) bool {
 	other.SSH.Port = h.SSH.Port
-	return h.Role == other.Role && h.SSH == other.SSH && slices.Equal(h.Env, other.Env) &&
+	return slices.Equal(h.Roles(), other.Roles()) && h.SSH == other.SSH && slices.Equal(h.Env, other.Env) &&
 		maps.Equal(h.Labels, other.Labels) && slices.Equal(h.Taints, other.Taints)
 }
 
 func (h Host) emptyGroup(shared SSH) hostGroup {
-	group := hostGroup{Roles: texts(string(h.Role)), SSH: h.SSH.sectionOver(shared), Env: texts(h.Env...), Labels: map[string]text{}}
+	group := hostGroup{Roles: texts(h.Roles()...), SSH: h.SSH.sectionOver(shared), Env: texts(h.Env...), Labels: map[string]text{}}
 	for key, value := range h.Labels {
 		group.Labels[key] = text{Value: value}
 	}

@@ -3,6 +3,7 @@ package clusterfile
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,17 +21,18 @@ const (
 )
 
 func (p *parser) readNetwork(spec specSection, trees kubeadmTrees) {
-	p.readNetworkProvider(spec.Network)
-	p.readAPIPort(yamlfit.Take(trees[kindInit], "localAPIEndpoint", "bindPort"))
-
-	podDefault := sealosPodSubnet
-	if images := p.cluster.Images; len(images) == 0 || strings.HasPrefix(images[0].Name, ownImagePrefix) {
-		podDefault = defaultPodSubnet
+	// A sealos image leaves the pod network to an application image.
+	networkDefault, podDefault := NetworkNone, sealosPodSubnet
+	if images := p.cluster.Images; len(images) == 0 || slices.ContainsFunc(images, Image.IsOwn) {
+		networkDefault, podDefault = NetworkDefault, defaultPodSubnet
 	}
+	p.readNetworkProvider(spec.Network, networkDefault)
+	p.readAPIPort(yamlfit.Take(trees[kindInit], "localAPIEndpoint", "bindPort"))
 	configuration := trees[kindClusterConfiguration]
 	pods := p.readSubnets(configuration, "podSubnet", podDefault)
 	services := p.readSubnets(configuration, "serviceSubnet", defaultServiceSubnet)
 	p.cluster.PodSubnets, p.cluster.ServiceSubnets = pods.prefixes, services.prefixes
+	p.cluster.Defaulted.PodSubnets, p.cluster.Defaulted.ServiceSubnets = pods.line == 0, services.line == 0
 
 	p.checkSubnetsApart(pods, services)
 	p.checkHostsOutside(pods)
@@ -40,15 +42,15 @@ func (p *parser) readNetwork(spec specSection, trees kubeadmTrees) {
 	p.readVIP(p.chooseVIP(spec), pods, services)
 }
 
-func (p *parser) readNetworkProvider(given text) {
-	p.cluster.Network = cmp.Or(Network(yamlfit.Fold(given.Value)), NetworkDefault)
+func (p *parser) readNetworkProvider(given text, fallback Network) {
+	p.cluster.Network = cmp.Or(Network(yamlfit.Fold(given.Value)), fallback)
 	if p.cluster.Network != NetworkDefault && p.cluster.Network != NetworkNone {
 		p.Errorf(given.Line, "spec.network must be default or none, not %q", given.Value)
 	}
 }
 
 func (p *parser) readAPIPort(given *yaml.Node) {
-	p.cluster.APIPort = defaultAPIPort
+	p.cluster.APIPort, p.cluster.Defaulted.APIPort = defaultAPIPort, given == nil
 	if given == nil {
 		return
 	}
@@ -64,7 +66,7 @@ func (p *parser) readAPIPort(given *yaml.Node) {
 // chooseVIP prefers spec.vip to sealos's defaultVIP variable. The default has no line.
 func (p *parser) chooseVIP(spec specSection) text {
 	var variable text
-	for _, item := range spec.Env {
+	for _, item := range append(texts(p.cluster.GivenEnv...), spec.Env...) {
 		if key, value, _ := strings.Cut(item.Value, "="); strings.TrimSpace(key) == "defaultVIP" {
 			variable = text{Value: value, Line: item.Line}.Trimmed()
 		}
@@ -78,6 +80,7 @@ func (p *parser) chooseVIP(spec specSection) text {
 			return choice
 		}
 	}
+	p.cluster.Defaulted.VIP = true
 	return text{Value: defaultVIP}
 }
 

@@ -45,7 +45,7 @@ LocalAPIEndpoint: {BINDPORT: " 8443 ", AdvertiseAddress: 10.0.0.1}
 STATUS: {base: &base {User: nobody, port: "2200"}}
 SPEC:
   Hosts:
-  - {Roles: [" Control-Plane ", AMD64], IPs: [" 10.0.0.1 "], ssh: null}
+  - {Roles: [" Control-Plane "], IPs: [" 10.0.0.1 "], ssh: null}
   - null
   - roles: [WORKER]
     ips: ["10.0.0.2, 10.0.0.3:23"]
@@ -112,10 +112,10 @@ func TestSyntaxErrorsKeepTheirLineInUTF16(t *testing.T) {
 }
 
 func TestDefaults(t *testing.T) {
-	for image, pods := range map[string]string{"kubernetes:v1.34.3": "10.128.0.0/11", "labring/kubernetes:v1.25.0": "100.64.0.0/10"} {
+	for image, network := range map[string][2]string{"kubernetes:v1.34.3": {"default", "10.128.0.0/11"}, "labring/kubernetes:v1.25.0": {"none", "100.64.0.0/10"}} {
 		c := parse(t, strings.Replace(minimal, "kubernetes:v1.34.3", image, 1))
 		got := fmt.Sprintln(c.Hosts[0].SSH.User, c.Hosts[0].Endpoint(), c.Network, c.VIP, c.APIPort, c.PodSubnets, c.ServiceSubnets, c.Images[0].Position)
-		if want := "root 10.0.0.1:22 default 10.103.97.2 6443 [" + pods + "] [10.96.0.0/22] f:4\n"; got != want {
+		if want := "root 10.0.0.1:22 " + network[0] + " 10.103.97.2 6443 [" + network[1] + "] [10.96.0.0/22] f:4\n"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -2,6 +2,7 @@ package clusterfile
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -14,16 +15,18 @@ import (
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 // readCluster reads all of the Cluster document but the network, which depends on other documents.
-func (p *parser) readCluster(root *yaml.Node) specSection {
+func (p *parser) readCluster(root *yaml.Node, env []string) specSection {
+	warningsBefore := len(p.Warnings)
 	document, fitted := fitDocument[clusterDocument](p, root, clusterRules)
+	hasUnknownKeys := len(p.Warnings) > warningsBefore
 	spec := document.Spec
 	p.readName(document.Metadata.Name.Trimmed(), nearestLine(fitted, "metadata", "name"))
 	p.readImages(spec.Image, nearestLine(fitted, "spec", "image"))
-	p.cluster.Env = p.readEnv(spec.Env)
+	p.cluster.GivenEnv, p.cluster.Env = p.readEnv(texts(env...)), p.readEnv(spec.Env)
 	p.cluster.SSH = defaultSSH.OverriddenBy(p.readSSH(spec.SSH))
-	p.readHosts(spec.Hosts, nearestLine(fitted, "spec", "hosts"))
-	if len(spec.Command) > 0 {
-		p.Warnf(spec.Command[0].Line, "this version of Slipway ignores spec.command")
+	p.readHosts(spec.Hosts, nearestLine(fitted, "spec", "hosts"), hasUnknownKeys)
+	for _, command := range spec.Command {
+		p.cluster.Command = append(p.cluster.Command, command.Value)
 	}
 	return spec
 }
@@ -56,7 +59,11 @@ func (p *parser) readImages(images []text, line int) {
 		if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
 			p.Errorf(image.Line, "%q is not an image name; give each image its own list item", name)
 		}
-		p.cluster.Images = append(p.cluster.Images, Image{name, Position{p.file, image.Line}})
+		if slices.ContainsFunc(p.cluster.Images, func(earlier Image) bool { return earlier.Name == name }) {
+			p.Warnf(image.Line, "%s is listed twice, and runs once", name)
+			continue
+		}
+		p.cluster.Images = append(p.cluster.Images, Image{name, p.position(image.Line)})
 	}
 }
 
@@ -66,6 +73,10 @@ func (p *parser) readEnv(items []text) []string {
 		key, value, found := strings.Cut(item.Value, "=")
 		if key = strings.TrimSpace(key); !found || key == "" {
 			p.Warnf(item.Line, "an env item that is not KEY=value is ignored")
+			continue
+		}
+		if strings.HasPrefix(key, "SEALOS_SYS") {
+			p.Warnf(item.Line, "%s is ignored: only images set the variables that start with SEALOS_SYS", key)
 			continue
 		}
 		env = append(env, key+"="+value)

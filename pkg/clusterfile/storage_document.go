@@ -26,7 +26,7 @@ var (
 	emptiedDirectories = []string{
 		"/etc/kubernetes", "/etc/cni", "/opt/containerd", "/run/containerd", "/run/nri", "/usr/libexec/kubernetes",
 		"/var/lib/cni", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/containers", "/var/log/pods",
-		"/var/lib/etcd", "/var/lib/slipway",
+		"/var/lib/sealos", "/var/log/kubernetes", "/opt/cni", "/var/lib/etcd", "/var/lib/slipway",
 	}
 	disklessDirectories = []string{"/dev", "/proc", "/run", "/sys", "/var/run"}
 )
