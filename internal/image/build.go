@@ -49,7 +49,7 @@ func (s *Store) BuildKubernetes(ctx context.Context, options BuildOptions) (*Ima
 	if err != nil {
 		return nil, err
 	}
-	return runBuild(ctx, s, kubernetesReference(release.version), options.Arch, options.Progress, func(shop workshop) (*Image, error) {
+	return runBuild(ctx, s, "build "+kubernetesReference(release.version), options.Arch, options.Progress, func(shop workshop) (*Image, error) {
 		b := &build{release, shop}
 		if options.From != "" {
 			return b.fromDirectory(ctx, options.From)

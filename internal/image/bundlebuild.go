@@ -45,7 +45,7 @@ type bundleBuild struct {
 // BuildBundle builds a bundle and stores it, in place of any earlier one of that version and architecture.
 // A failed build leaves the store as it was.
 func (s *Store) BuildBundle(ctx context.Context, options BundleOptions) (*Bundle, error) {
-	return runBuild(ctx, s, options.Name+" "+options.Version, options.Arch, options.Progress, func(shop workshop) (*Bundle, error) {
+	return runBuild(ctx, s, "build "+options.Name+" "+options.Version, options.Arch, options.Progress, func(shop workshop) (*Bundle, error) {
 		in, err := options.Gather(ctx)
 		if err != nil {
 			return nil, err

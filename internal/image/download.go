@@ -28,7 +28,7 @@ var ErrHTTPNotFound = errors.New("404 Not Found")
 type client struct{ http.Client }
 
 func (s Sources) client() client {
-	return client{http.Client{Transport: stallGuard{cmp.Or(s.StallTimeout, time.Minute)}}}
+	return client{http.Client{Transport: stallGuard{cmp.Or(s.StallTimeout, time.Minute), http.DefaultTransport}}}
 }
 
 // get passes the body at address to read, with its size or 0. Errors name the address without its password.

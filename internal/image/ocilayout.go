@@ -39,11 +39,31 @@ func (w workshop) readOCIArchive(ctx context.Context, file string) (images []nam
 		if !strings.ContainsAny(name, ":/") {
 			continue
 		}
-		image, err := imageForArch(index, entry, w.arch)
+		variants, err := w.variantsOf(index, entry)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		images = append(images, namedImage{name: name, image: image})
+		for _, image := range variants {
+			images = append(images, namedImage{name: name, image: image})
+		}
+	}
+	return images, nil
+}
+
+// variantsOf gives the workshop's architecture or, if it has none, those that are there.
+func (w workshop) variantsOf(parent v1.ImageIndex, entry v1.Descriptor) (images []v1.Image, err error) {
+	arches := []string{cmp.Or(w.arch, "amd64")}
+	if w.arch == "" && entry.MediaType.IsIndex() {
+		arches = append(arches, "arm64")
+	}
+	for _, arch := range arches {
+		var image v1.Image
+		if image, err = imageForArch(parent, entry, arch); err == nil {
+			images = append(images, image)
+		}
+	}
+	if len(images) == 0 {
+		return nil, err
 	}
 	return images, nil
 }

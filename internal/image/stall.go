@@ -10,12 +10,15 @@ import (
 )
 
 // stallGuard ends a request that delivers nothing for a while. A slow one may take as long as it needs.
-type stallGuard struct{ patience time.Duration }
+type stallGuard struct {
+	patience time.Duration
+	through  http.RoundTripper
+}
 
 func (g stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
 	timer := time.AfterFunc(g.patience, func() { cancel(fmt.Errorf("the download stalled: nothing arrived for %s", g.patience)) })
-	response, err := http.DefaultTransport.RoundTrip(request.WithContext(ctx))
+	response, err := g.through.RoundTrip(request.WithContext(ctx))
 	timer.Stop()
 	if err != nil {
 		defer cancel(nil)

@@ -38,6 +38,6 @@ func runBuild[T any](ctx context.Context, s *Store, what, arch string, report fu
 	case errors.Is(err, syscall.ENOSPC):
 		return nil, fmt.Errorf("the image store is full: %w", err)
 	default:
-		return nil, fault.BadInput("cannot build %s for %s: %w", what, arch, err)
+		return nil, fault.BadInput("cannot %s for %s: %w", what, arch, err)
 	}
 }

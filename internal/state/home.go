@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/slipway-k8s/slipway/internal/image"
 )
 
 const (
@@ -46,6 +48,11 @@ func OpenHome(dir string) (Home, error) {
 
 // ImageDir is the image store, which all sites share.
 func (h Home) ImageDir() string { return filepath.Join(h.root, "images") }
+
+// Registries is how to reach those of sealos images, with the logins that the home holds.
+func (h Home) Registries() image.Registries {
+	return image.Registries{LoginFile: filepath.Join(h.root, "auth.json")}
+}
 
 // SitesDir holds one directory for each value of $SLIPWAY_SITE.
 func (h Home) SitesDir() string { return filepath.Join(h.root, "sites") }
