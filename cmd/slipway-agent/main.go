@@ -59,6 +59,12 @@ func dispatch(verb string) error {
 		return serve(host.Hold)
 	case protocol.VerbRelease:
 		return serve(host.Release)
+	case protocol.VerbUnpack:
+		return serve(host.Unpack)
+	case protocol.VerbOnce:
+		return serve(host.Once)
+	case protocol.VerbPublish:
+		return serve(host.Publish)
 	case protocol.VerbMark:
 		return serve(host.Mark)
 	case protocol.VerbUndo:

@@ -79,7 +79,7 @@ func onEach(masters []*checker.Host, do func(*checker.Host) error) error {
 func setName(name addon.Name) string { return "addon/" + string(name) }
 
 func setOf(bundle image.Bundle) protocol.ImageSet {
-	set := protocol.ImageSet{Name: setName(addon.Name(bundle.Name)), Digest: bundle.Digest, Arch: bundle.Arch}
+	set := protocol.ImageSet{Name: setName(addon.Name(bundle.Name)), Digest: bundle.Digest, Arch: bundle.Arch, AnyRegistry: bundle.IsDerived()}
 	for _, file := range bundle.Files {
 		set.Files = append(set.Files, protocol.Blob(file.Blob))
 	}

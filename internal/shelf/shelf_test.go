@@ -127,7 +127,7 @@ func TestMastersHoldBundlesAndServeThemToContainerd(t *testing.T) {
 	})
 
 	step("containerd pulls an earlier version with its first master off", func(t *testing.T) {
-		equal(t, `[host."https://10.77.0.11:5050"]`, s.sh(s.worker, "grep -m1 https /etc/containerd/certs.d/_default/hosts.toml"))
+		equal(t, `[host."https://10.77.0.11:5055"]`, s.sh(s.worker, "grep -m1 https /etc/containerd/certs.d/_default/hosts.toml"))
 		s.Stop(s.first.IP.String())
 		pulls(t, old.Images[0])
 	})
@@ -135,7 +135,7 @@ func TestMastersHoldBundlesAndServeThemToContainerd(t *testing.T) {
 	step("a dropped add-on is gone, and undo leaves nothing", func(t *testing.T) {
 		s.shelf.Masters = []*checker.Host{s.second}
 		check(s.setup.SyncAgent(ctx, s.worker, s.masters()[1:]))
-		equal(t, `[host."https://10.77.0.12:5050"]`, s.sh(s.worker, "grep https /etc/containerd/certs.d/_default/hosts.toml"))
+		equal(t, `[host."https://10.77.0.12:5055"]`, s.sh(s.worker, "grep https /etc/containerd/certs.d/_default/hosts.toml"))
 		pulls(t, old.Images[0])
 		check(s.shelf.Drop(ctx, addon.LocalPath))
 		equal(t, nil, pins(s.shelf))

@@ -10,8 +10,8 @@ const (
 	Version = 1
 	// APIHost is the name under which every host reaches the API server.
 	APIHost = "apiserver.cluster.local"
-	// MirrorPort is where a master serves the container images that it holds.
-	MirrorPort = 5050
+	// MirrorPort is where a master serves the container images that it holds. sealos's images want 5050 to 5054 free.
+	MirrorPort = 5055
 )
 
 // Config is one host's share of the cluster's network.
@@ -28,6 +28,16 @@ type Config struct {
 	Credentials Credentials `json:"credentials"`
 	// Mirror has the image mirror's serving certificate, and the CA of its clients. It is nil on a worker.
 	Mirror *Credentials `json:"mirror,omitempty"`
+	// Registry is set in a cluster whose sealos image runs one on each master.
+	Registry *Registry `json:"registry,omitempty"`
+}
+
+// Registry is a name that stands for the host itself on a master, and elsewhere for the first master that answers on Port.
+type Registry struct {
+	Name string `json:"name"`
+	Port uint16 `json:"port"`
+	// IP, if set, is what the name stands for everywhere.
+	IP netip.Addr `json:"ip,omitzero"`
 }
 
 // Balancer spreads connections to VIP over the healthy masters.

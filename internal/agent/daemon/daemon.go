@@ -63,7 +63,7 @@ func (h host) run(ctx context.Context, configPath string) error {
 		return inPlace
 	}
 
-	ensureName := func() error { return etchosts.Ensure(h.hostsFile, config.APIHost, cfg.APIAddress()) }
+	ensureName := func() error { return etchosts.Ensure(h.hostsFile, names(ctx, cfg)...) }
 	required := []<-chan struct{}{start("hosts file", ensureName, nil)}
 	if cfg.Balancer != nil {
 		balancer := vip.Start(ctx, cfg, h.openBackend)

@@ -16,7 +16,7 @@ import (
 func TestATakenMirrorPortHoldsNothingUpAndIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	keys, machine := newPKI(t), newLAN(t).newHost("192.168.7.1/24")
-	const address = "192.168.7.1:5050"
+	const address = "192.168.7.1:5055"
 	squatter := machine.listen("tcp", address)
 	master := newAgent(machine, "nftables", config.Config{
 		NodeName: "master", NodeIP: netip.MustParseAddr("192.168.7.1"), Credentials: keys.credentials, Mirror: &keys.credentials,

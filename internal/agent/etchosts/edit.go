@@ -1,7 +1,6 @@
 package etchosts
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 )
@@ -14,28 +13,28 @@ const (
 	hiddenPrefix = "#hidden by slipway# "
 )
 
-// withEntry returns content in which name resolves to addr and to nothing else.
-func withEntry(content, name string, addr netip.Addr) string {
-	entry := addr.String() + " " + name + ownSuffix + "\n"
+// withEntries returns content in which each name resolves to its address and to nothing else.
+func withEntries(content string, entries ...Entry) string {
+	var unplaced, names []string
+	for _, entry := range entries {
+		unplaced, names = append(unplaced, entry.Address.String()+" "+entry.Name+ownSuffix+"\n"), append(names, entry.Name)
+	}
 	// An unterminated last line stays last, so that it needs no newline from us.
 	end := strings.LastIndexByte(content, '\n') + 1
 	var out strings.Builder
-	placed := false
 	for line := range strings.Lines(content[:end]) {
-		if line == entry && !placed {
-			out.WriteString(entry)
-			placed = true
+		if i := slices.Index(unplaced, line); i >= 0 {
+			out.WriteString(line)
+			unplaced = slices.Delete(unplaced, i, i+1)
 			continue
 		}
-		out.WriteString(hide(original(line), name))
+		out.WriteString(hide(original(line), names))
 	}
-	if !placed {
-		out.WriteString(entry) // At the end, it does not change what addr resolves back to.
-	}
-	return out.String() + hide(original(content[end:]), name)
+	// At the end, they do not change what an address resolves back to.
+	return out.String() + strings.Join(unplaced, "") + hide(original(content[end:]), names)
 }
 
-// withoutEntry undoes withEntry.
+// withoutEntry undoes withEntries.
 func withoutEntry(content string) string {
 	var out strings.Builder
 	for line := range strings.Lines(content) {
@@ -55,15 +54,15 @@ func original(line string) string {
 	return line
 }
 
-// hide comments line out if it maps name, and restates the other names it maps.
-func hide(line, name string) string {
+// hide comments line out if it maps one of names, and restates the other names it maps.
+func hide(line string, names []string) string {
 	mapping, _, _ := strings.Cut(line, "#")
 	fields := strings.Fields(mapping)
 	if len(fields) < 2 {
 		return line
 	}
 	others := slices.DeleteFunc(slices.Clone(fields[1:]), func(alias string) bool {
-		return strings.EqualFold(strings.TrimSuffix(alias, "."), name)
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(strings.TrimSuffix(alias, "."), name) })
 	})
 	switch len(others) {
 	case len(fields) - 1:

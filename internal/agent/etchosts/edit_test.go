@@ -32,7 +32,7 @@ var examples = []struct{ name, before, after string }{
 func TestEntryIsAddedAndRemovedWithoutLosingAByte(t *testing.T) {
 	for _, example := range examples {
 		t.Run(example.name, func(t *testing.T) {
-			if got := withEntry(example.before, testName, testAddr); got != example.after {
+			if got := withEntries(example.before, Entry{testName, testAddr}); got != example.after {
 				t.Errorf("added: got %q, want %q", got, example.after)
 			}
 			if got := withoutEntry(example.after); got != example.before {
@@ -44,7 +44,7 @@ func TestEntryIsAddedAndRemovedWithoutLosingAByte(t *testing.T) {
 
 func TestLinesAddedAfterOursDoNotMoveIt(t *testing.T) {
 	content := ourLine + "10.0.0.1 later\n"
-	if got := withEntry(content, testName, testAddr); got != content {
+	if got := withEntries(content, Entry{testName, testAddr}); got != content {
 		t.Errorf("got %q, want %q", got, content)
 	}
 }
@@ -60,14 +60,14 @@ func FuzzEntryWinsAndIsReversible(f *testing.F) {
 		if !strings.Contains(content, "slipway") && users != content {
 			t.Fatalf("removal changed a file that we never edited: %q", users)
 		}
-		edited := withEntry(withEntry(content, testName, netip.MustParseAddr("fd00::1")), testName, testAddr)
+		edited := withEntries(withEntries(content, Entry{testName, netip.MustParseAddr("fd00::1")}, Entry{"second.example", testAddr}), Entry{testName, testAddr})
 		if got := resolve(edited, testName); !slices.Equal(got, []string{testAddr.String()}) {
 			t.Errorf("%q resolves the name to %q", edited, got)
 		}
 		if got, want := resolve(edited, "a"), resolve(users, "a"); !slices.Equal(got, want) {
 			t.Errorf("%q resolves another name to %q, want %q", edited, got, want)
 		}
-		if again := withEntry(edited, testName, testAddr); again != edited {
+		if again := withEntries(edited, Entry{testName, testAddr}); again != edited {
 			t.Errorf("a second edit turned %q into %q", edited, again)
 		}
 		if restored := withoutEntry(edited); restored != users {

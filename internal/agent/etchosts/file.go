@@ -1,4 +1,4 @@
-// Package etchosts keeps one name in a hosts file, and can give the file back byte for byte.
+// Package etchosts keeps some names in a hosts file, and can give the file back byte for byte.
 package etchosts
 
 import (
@@ -10,9 +10,15 @@ import (
 	"strings"
 )
 
-// Ensure makes name resolve to addr alone. It does not write to a file that already says so.
-func Ensure(path, name string, addr netip.Addr) error {
-	return update(path, func(content string) string { return withEntry(content, name, addr) })
+// Entry is a name and its address.
+type Entry struct {
+	Name    string
+	Address netip.Addr
+}
+
+// Ensure makes each name resolve to its address alone. It does not write to a file that already says so.
+func Ensure(path string, entries ...Entry) error {
+	return update(path, func(content string) string { return withEntries(content, entries...) })
 }
 
 // Remove undoes Ensure.

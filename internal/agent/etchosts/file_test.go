@@ -25,7 +25,7 @@ func TestFileBehindASymlinkIsEditedInPlace(t *testing.T) {
 			t.Fatalf("got %q, want %q; same file: %t", got, want, os.SameFile(before, after))
 		}
 	}
-	must(t, Ensure(link, testName, testAddr))
+	must(t, Ensure(link, Entry{testName, testAddr}))
 	expect(original + ourLine)
 	must(t, Remove(link))
 	expect(original)
@@ -37,7 +37,7 @@ func TestMissingFileIsCreatedByEnsureButNotByRemove(t *testing.T) {
 	if _, err := os.Stat(path); !os.IsNotExist(err) {
 		t.Fatalf("after Remove: %v", err)
 	}
-	must(t, Ensure(path, testName, testAddr))
+	must(t, Ensure(path, Entry{testName, testAddr}))
 	if got, _ := os.ReadFile(path); string(got) != ourLine {
 		t.Errorf("got %q", got)
 	}

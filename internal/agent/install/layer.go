@@ -80,6 +80,20 @@ func fileDigest(path string) (string, error) {
 }
 
 func (h Host) unpack(blob, digest string) error {
+	return eachEntry(blob, func(header *tar.Header, content io.Reader) error {
+		if header.Typeflag != tar.TypeReg || !filepath.IsLocal(header.Name) {
+			return fmt.Errorf("layer %s holds %q, which is not a regular file below /", digest, header.Name)
+		}
+		path := filepath.Join("/", header.Name)
+		if err := h.makeRoom(digest, path); err != nil {
+			return err
+		}
+		return replaceFrom(h.path(path), header.FileInfo().Mode().Perm(), content)
+	})
+}
+
+// eachEntry reads a tar in zstd.
+func eachEntry(blob string, visit func(*tar.Header, io.Reader) error) error {
 	file, err := os.Open(blob)
 	if err != nil {
 		return err
@@ -95,17 +109,10 @@ func (h Host) unpack(blob, digest string) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
+		if err == nil {
+			err = visit(header, archive)
+		}
 		if err != nil {
-			return err
-		}
-		if header.Typeflag != tar.TypeReg || !filepath.IsLocal(header.Name) {
-			return fmt.Errorf("layer %s holds %q, which is not a regular file below /", digest, header.Name)
-		}
-		path := filepath.Join("/", header.Name)
-		if err := h.makeRoom(digest, path); err != nil {
-			return err
-		}
-		if err := replaceFrom(h.path(path), header.FileInfo().Mode().Perm(), archive); err != nil {
 			return err
 		}
 	}

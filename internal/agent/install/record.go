@@ -98,7 +98,7 @@ func (h Host) Claim(claim protocol.Claim) error {
 		if record.Owner != claim.Owner {
 			return fmt.Errorf("this host is already a %s of cluster %s (%s)", record.Role, record.Cluster, record.ClusterID)
 		}
-		record.Agent = agent
+		record.Agent, record.Adopted = agent, record.Adopted || claim.Adopted
 		for _, dir := range claim.Directories {
 			h.noteMissingParents(record, dir+"/.")
 		}
@@ -106,7 +106,7 @@ func (h Host) Claim(claim protocol.Claim) error {
 			if slices.ContainsFunc(record.Trees, func(tree protocol.Tree) bool { return tree.Path == path }) {
 				continue
 			}
-			tree, err := h.surveyTree(path)
+			tree, err := h.surveyTree(path, claim.Adopted)
 			if err != nil {
 				return err
 			}

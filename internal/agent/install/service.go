@@ -25,7 +25,9 @@ func (h Host) Start(start protocol.Start) error {
 	}
 	verb := "start"
 	if record.ServiceDigest(start.Unit) != start.Digest {
-		verb = "restart"
+		if !start.KeepRunning {
+			verb = "restart"
+		}
 		if err := h.recordService(start.Unit, ""); err != nil {
 			return err
 		}

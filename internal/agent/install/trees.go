@@ -47,8 +47,8 @@ func isUsersMount(tree protocol.Tree, name string) bool {
 	return slices.Contains(tree.Kept, name)
 }
 
-// surveyTree lists what is at and below path, by names relative to it.
-func (h Host) surveyTree(path string) (protocol.Tree, error) {
+// surveyTree lists what is at and below path, by names relative to it. Of an adopted tree only a disk of its own is kept.
+func (h Host) surveyTree(path string, adopted bool) (protocol.Tree, error) {
 	tree := protocol.Tree{Path: path}
 	// Users point a directory such as /var/lib/containerd at a data disk. A dangling link is only kept.
 	if _, err := os.Readlink(h.path(path)); err == nil {
@@ -59,6 +59,12 @@ func (h Host) surveyTree(path string) (protocol.Tree, error) {
 		return tree, ignoreMissing(err)
 	}
 	tree.Mounted = slices.ContainsFunc(mounts, func(mount *mountinfo.Info) bool { return mount.Mountpoint == root })
+	if adopted {
+		if tree.Mounted || tree.LinkedTo != "" {
+			tree.Kept = []string{"."}
+		}
+		return tree, nil
+	}
 	err = filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		tree.Kept = append(tree.Kept, nameIn(root, path))
 		return err

@@ -49,11 +49,12 @@ func installed(record *protocol.Record, unit string) bool {
 
 func stopServices(record *protocol.Record) error {
 	for _, unit := range []string{protocol.KubeletUnit, protocol.ContainerdUnit, protocol.AgentUnit} {
+		// A sealos image may have brought another container runtime.
+		if unit == protocol.ContainerdUnit && (installed(record, unit) || len(record.Undo) > 0) {
+			removePods()
+		}
 		if !installed(record, unit) {
 			continue
-		}
-		if unit == protocol.ContainerdUnit {
-			removePods()
 		}
 		if err := stopUnit(unit); err != nil {
 			return err
@@ -66,7 +67,7 @@ func stopServices(record *protocol.Record) error {
 // removePods lets containerd take down each pod with its network, then ends whatever is left:
 // shims and containers outlive containerd by design. Anything that survives shows as a busy mount.
 func removePods() {
-	if run("systemctl", "start", protocol.ContainerdUnit) == nil {
+	if run("systemctl", "start", protocol.ContainerdUnit) == nil || run("systemctl", "cat", protocol.ContainerdUnit) != nil {
 		_ = run("crictl", "--timeout=20s", "rmp", "--force", "--all")
 	}
 	_ = run("systemctl", "kill", "--signal=SIGKILL", "kubepods.slice", protocol.ContainerdUnit)
@@ -91,12 +92,15 @@ func (h Host) restoreSysctls(record *protocol.Record) error {
 	return nil
 }
 
-// removeFromDisk deletes nothing until every mount is gone.
+// removeFromDisk deletes nothing until every mount is gone: an image's scripts would not stop at one.
 func (h Host) removeFromDisk(record *protocol.Record) error {
 	for _, tree := range record.Trees {
 		if err := h.unmountTree(tree); err != nil {
 			return err
 		}
+	}
+	if err := h.runUndoScripts(record); err != nil {
+		return err
 	}
 	if err := h.removeFiles(record); err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"time"
@@ -39,7 +38,7 @@ func (r registry) serve(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	// containerd names the registry in ns. Another client puts it in front of the repository.
-	held := repositoryIn(catalog, path.Join(request.URL.Query().Get("ns"), match[1]))
+	held := repositoryIn(catalog, request.URL.Query().Get("ns"), match[1])
 	find := held.manifest
 	if match[2] == "blobs" {
 		find = held.part

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
@@ -29,10 +30,10 @@ type heldImage struct {
 	arch string
 }
 
-func repositoryIn(catalog *protocol.Catalog, name string) (held repository) {
+func repositoryIn(catalog *protocol.Catalog, registry, name string) (held repository) {
 	for _, set := range catalog.Served {
 		for _, image := range set.Images {
-			if image.Repository == name {
+			if image.Repository == path.Join(registry, name) || (set.AnyRegistry && image.Repository == name) {
 				held = append(held, heldImage{image, set.Arch})
 			}
 		}
@@ -83,16 +84,22 @@ type platform struct {
 
 // index is in a fixed order, so that a pull which one master began can go on at another.
 func (r repository) index(tag string) content {
-	latest := map[string]descriptor{}
-	for _, image := range r {
-		if image.Tag == tag {
-			latest[image.arch] = descriptor{image.MediaType, image.Manifest, platform{image.arch, "linux"}}
-		}
-	}
+	latest := r.latest(tag)
 	index := imageIndex{SchemaVersion: 2, MediaType: indexType}
 	for _, arch := range slices.Sorted(maps.Keys(latest)) {
 		index.Manifests = append(index.Manifests, latest[arch])
 	}
 	text, _ := json.Marshal(index) // numbers and strings always encode
 	return content{mediaType: indexType, digest: fmt.Sprintf("sha256:%x", sha256.Sum256(text)), index: text}
+}
+
+// latest gives a tag's manifest for each architecture.
+func (r repository) latest(tag string) map[string]descriptor {
+	latest := map[string]descriptor{}
+	for _, image := range r {
+		if image.Tag == tag {
+			latest[image.arch] = descriptor{image.MediaType, image.Manifest, platform{image.arch, "linux"}}
+		}
+	}
+	return latest
 }

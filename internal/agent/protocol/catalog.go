@@ -32,6 +32,8 @@ type ImageSet struct {
 	Digest string  `json:"digest"`
 	Arch   string  `json:"arch"`
 	Images []Image `json:"images"`
+	// AnyRegistry means that the images' repositories have no registry, and stand for that of any.
+	AnyRegistry bool `json:"anyRegistry,omitempty"`
 	// Files are held, but not served.
 	Files []Blob `json:"files,omitempty"`
 }

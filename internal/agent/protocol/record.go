@@ -56,8 +56,19 @@ type Record struct {
 	Trees       []Tree          `json:"trees,omitempty"`
 	// Sysctls hold the values from before.
 	Sysctls []Sysctl `json:"sysctls,omitempty"`
+	// Adopted means that sealos made the host a node.
+	Adopted bool `json:"adopted,omitempty"`
+	// Done are the keys of what is done only once, and Undo the scripts that take it back, the last first.
+	Done []string `json:"done,omitempty"`
+	Undo []Undo   `json:"undo,omitempty"`
 	// ImageSets are the digests of those that the host holds whole. Only inspect fills them in, from the Catalog.
 	ImageSets []string `json:"imageSets,omitempty"`
+}
+
+// Undo takes back the script with this Key.
+type Undo struct {
+	Key string `json:"key"`
+	Script
 }
 
 // ServiceRecord is a systemd unit and the digest of the settings that it last started with.
@@ -118,5 +129,18 @@ func (r *Record) SetService(unit, digest string) {
 	r.Services = append(r.Services, ServiceRecord{Unit: unit, Digest: digest})
 }
 
+// Revision is a key that, once done, undoes the note of every other revision of that key.
+func Revision(key, revision string) string { return key + revisionMark + revision }
+
+const revisionMark = " = "
+
+// MarkDone notes a key.
+func (r *Record) MarkDone(key string) {
+	if base, _, revised := strings.Cut(key, revisionMark); revised {
+		r.Done = slices.DeleteFunc(r.Done, func(other string) bool { return strings.HasPrefix(other, base+revisionMark) })
+	}
+	r.Done = append(r.Done, key)
+}
+
 // Unused reports that nothing has been installed since the claim.
-func (r *Record) Unused() bool { return len(r.Layers) == 0 && len(r.Services) == 0 }
+func (r *Record) Unused() bool { return len(r.Layers) == 0 && len(r.Services) == 0 && len(r.Done) == 0 }

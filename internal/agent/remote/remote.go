@@ -19,7 +19,8 @@ func call[Request any](ctx context.Context, a Agent, verb string, request Reques
 	if err != nil {
 		return err
 	}
-	return a.Conn.Run(ctx, ssh.Command{Args: lock.Working(protocol.AgentPath, verb), Stdin: bytes.NewReader(body)})
+	hasOwnLimit := verb == protocol.VerbOnce
+	return a.Conn.Run(ctx, ssh.Command{Args: lock.Working(protocol.AgentPath, verb), Stdin: bytes.NewReader(body), Unlimited: hasOwnLimit})
 }
 
 // Inspect reads the host's record.
@@ -74,4 +75,19 @@ func (a Agent) Mark(ctx context.Context, stage protocol.Stage) error {
 // Undo removes everything in the host's record, and the agent.
 func (a Agent) Undo(ctx context.Context) error {
 	return call(ctx, a, protocol.VerbUndo, struct{}{})
+}
+
+// Unpack fills a directory from archives that have been uploaded.
+func (a Agent) Unpack(ctx context.Context, request protocol.Unpack) error {
+	return call(ctx, a, protocol.VerbUnpack, request)
+}
+
+// Once runs a script, which goes on to its end or its limit even if ctx ends first.
+func (a Agent) Once(ctx context.Context, request protocol.Once) error {
+	return call(ctx, a, protocol.VerbOnce, request)
+}
+
+// Publish puts an image set into a registry's storage.
+func (a Agent) Publish(ctx context.Context, request protocol.Publish) error {
+	return call(ctx, a, protocol.VerbPublish, request)
 }
