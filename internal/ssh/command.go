@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	gossh "golang.org/x/crypto/ssh"
 
 	"github.com/slipway-k8s/slipway/internal/redact"
 )
@@ -58,6 +57,14 @@ func ExitStatus(err error) int {
 	return -1
 }
 
+// Cause is why a command failed, without the command.
+func Cause(err error) error {
+	if failure, ok := errors.AsType[*CommandError](err); ok {
+		return failure.cause
+	}
+	return err
+}
+
 // Script runs a fixed shell script. Whatever varies goes in args, which it sees as $1 and on.
 func Script(script string, args ...string) []string {
 	return append([]string{"sh", "-c", script, "sh"}, args...)
@@ -89,7 +96,7 @@ func (c *Client) Run(ctx context.Context, cmd Command) error {
 	}
 	entry.WithError(err).Debug(shown)
 	failure := &CommandError{Command: shown, Status: -1, Output: output.String(), cause: err}
-	if exit, ok := errors.AsType[*gossh.ExitError](err); ok {
+	if exit, ok := errors.AsType[exited](err); ok {
 		failure.Status = exit.ExitStatus()
 		failure.cause = fmt.Errorf("exit status %d", failure.Status)
 	}

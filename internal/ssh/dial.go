@@ -36,7 +36,7 @@ type Dialer struct {
 
 // Client is a connection to one host. Its methods may be called concurrently.
 type Client struct {
-	conn         *gossh.Client
+	conn         transport
 	log          logrus.FieldLogger
 	commandLimit wait.Limit
 	elevation    elevation
@@ -50,12 +50,16 @@ func (d *Dialer) Connect(ctx context.Context, endpoint string, login *Login) (*C
 		return nil, err
 	}
 	go keepAlive(conn, keepAliveInterval)
-	client := &Client{conn: conn, log: d.Log.WithField("host", endpoint), commandLimit: d.CommandLimit, running: make(chan struct{}, commandsAtOnce)}
+	client := d.client(overSSH{conn}, endpoint)
 	if err := client.elevate(ctx, login); err != nil {
 		client.Close()
 		return nil, err
 	}
 	return client, nil
+}
+
+func (d *Dialer) client(conn transport, host string) *Client {
+	return &Client{conn: conn, log: d.Log.WithField("host", host), commandLimit: d.CommandLimit, running: make(chan struct{}, commandsAtOnce)}
 }
 
 func (d *Dialer) handshake(ctx context.Context, endpoint string, login *Login) (*gossh.Client, error) {

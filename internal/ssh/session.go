@@ -4,14 +4,31 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 
 	gossh "golang.org/x/crypto/ssh"
 )
 
+// transport carries commands and connections to a host.
+type transport interface {
+	// run has a shell execute request, and stops talking to it when ctx ends.
+	run(ctx context.Context, request string, stdin io.Reader, stdout, stderr io.Writer) error
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	Close() error
+}
+
+// exited is the error of a command that ended with a status.
+type exited interface {
+	error
+	ExitStatus() int
+}
+
+type overSSH struct{ *gossh.Client }
+
 // session returns as soon as ctx ends, even if the host has stopped answering.
 func (c *Client) session(ctx context.Context, request string, stdin io.Reader, stdout, stderr io.Writer) error {
 	done := make(chan error, 1)
-	go func() { done <- c.blockingSession(ctx, request, stdin, stdout, stderr) }()
+	go func() { done <- c.conn.run(ctx, request, stdin, stdout, stderr) }()
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -23,8 +40,8 @@ func (c *Client) session(ctx context.Context, request string, stdin io.Reader, s
 	}
 }
 
-func (c *Client) blockingSession(ctx context.Context, request string, stdin io.Reader, stdout, stderr io.Writer) error {
-	session, err := c.conn.NewSession()
+func (c overSSH) run(ctx context.Context, request string, stdin io.Reader, stdout, stderr io.Writer) error {
+	session, err := c.NewSession()
 	if _, refused := errors.AsType[*gossh.OpenChannelError](err); refused {
 		return err
 	}

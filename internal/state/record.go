@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net/netip"
 
+	"github.com/slipway-k8s/slipway/internal/agent/config"
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/image"
+	"github.com/slipway-k8s/slipway/internal/sealos"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
 
@@ -43,6 +45,17 @@ type Record struct {
 	Founders []Peer `json:"founders,omitempty"`
 	// Images pin the cluster's payload, one for each architecture.
 	Images []image.Image `json:"images"`
+	// SealosImages pin all those that the cluster has had. With a rootfs among them, Images is empty.
+	SealosImages sealos.Set `json:"sealosImages,omitempty"`
+	// PendingImages is set while some node may lack one of them.
+	PendingImages bool `json:"pendingImages,omitempty"`
+	// Applications are the last run of each, the latest last.
+	Applications []sealos.Run `json:"applications,omitempty"`
+	// Base and Registry come from a rootfs, or from the cluster that was adopted.
+	Base     *Base            `json:"base,omitempty"`
+	Registry *config.Registry `json:"registry,omitempty"`
+	// AltNames are in the API servers' certificates, besides the Clusterfile's.
+	AltNames []string `json:"altNames,omitempty"`
 	// Bundles pin the add-ons that the masters hold, one for each add-on and architecture.
 	Bundles []image.Bundle `json:"bundles,omitempty"`
 	// PendingAddons are those that have failed or whose documents have changed, until an apply has brought them in step.
@@ -55,6 +68,15 @@ type Record struct {
 	Fenced []netip.Addr `json:"fenced,omitempty"`
 	// Edits were made by add and delete since a Clusterfile was last applied.
 	Edits []Edit `json:"edits,omitempty"`
+}
+
+// Base holds the kubeadm documents that lie beneath the Clusterfile's.
+type Base struct {
+	Init      string `json:"init,omitempty"`
+	Cluster   string `json:"cluster,omitempty"`
+	Join      string `json:"join,omitempty"`
+	Kubelet   string `json:"kubelet,omitempty"`
+	KubeProxy string `json:"kubeProxy,omitempty"`
 }
 
 // Edit is a host that was added, or deleted, without a Clusterfile.
@@ -93,7 +115,7 @@ func (r *Record) Spec() (*clusterfile.Cluster, error) {
 	return clusterfile.Parse(RecordPath, []byte(r.Clusterfile))
 }
 
-// Image returns the payload for an architecture, or nil if the cluster has had no such host.
+// Image returns Slipway's own for an architecture, or nil if the cluster has had no such host or runs a sealos rootfs.
 func (r *Record) Image(arch string) *image.Image {
 	for i := range r.Images {
 		if r.Images[i].Arch == arch {

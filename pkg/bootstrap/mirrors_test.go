@@ -15,9 +15,9 @@ func TestAWorkerAsksEveryMasterAndAMasterOnlyItself(t *testing.T) {
 		role     clusterfile.Role
 		ip, want string
 	}{
-		{clusterfile.Master, "fd00::2", "https://[fd00::2]:5050"},
-		{clusterfile.Node, "fd00::10", "https://[fd00::1]:5050 https://[fd00::2]:5050"},
-		{clusterfile.Node, "fd00::11", "https://[fd00::2]:5050 https://[fd00::1]:5050"},
+		{clusterfile.Master, "fd00::2", "https://[fd00::2]:5055"},
+		{clusterfile.Node, "fd00::10", "https://[fd00::1]:5055 https://[fd00::2]:5055"},
+		{clusterfile.Node, "fd00::11", "https://[fd00::2]:5055 https://[fd00::1]:5055"},
 	} {
 		host := claimed(c.role)
 		host.IP = netip.MustParseAddr(c.ip)

@@ -24,6 +24,9 @@ type Progress func(sent, total int64)
 // Bootstrap gives a claimed host whatever it lacks of the payload and services.
 // One layer is unpacked while the next is sent.
 func (s Setup) Bootstrap(ctx context.Context, host *checker.Host, masters []netip.Addr, progress Progress) error {
+	if s.rootfs(host) != nil {
+		return s.bootstrapRootfs(ctx, host, masters, progress)
+	}
 	layers := s.missingLayers(host)
 	uploaded := make(chan image.Layer, len(layers))
 	group, ctx := errgroup.WithContext(ctx)
@@ -55,6 +58,9 @@ func (s Setup) Bootstrap(ctx context.Context, host *checker.Host, masters []neti
 
 // missingLayers puts programs first, since importing a container image needs containerd.
 func (s Setup) missingLayers(host *checker.Host) []image.Layer {
+	if s.rootfs(host) != nil {
+		return nil
+	}
 	var programs, containers []image.Layer
 	for _, layer := range s.Record.Image(host.Facts.Arch).Layers {
 		switch {

@@ -44,13 +44,25 @@ func textFile(path, content string) protocol.File {
 // newService digests all that the unit runs with. A change in program restarts it too.
 func newService(unit, program string, settings ...protocol.File) protocol.Start {
 	service := protocol.Start{Unit: unit, Files: append(settings, textFile("/etc/systemd/system/"+unit, embedded(unit)))}
+	service.Digest = digestOf(program, service.Files...)
+	return service
+}
+
+func digestOf(program string, files ...protocol.File) string {
 	hash := sha256.New()
 	fmt.Fprintln(hash, program)
-	for _, file := range service.Files {
+	for _, file := range files {
 		fmt.Fprintf(hash, "%q %q\n", file.Path, file.Content)
 	}
-	service.Digest = fmt.Sprintf("sha256:%x", hash.Sum(nil))
-	return service
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+}
+
+// nodeServices are the container runtime and the kubelet.
+func (s Setup) nodeServices(host *checker.Host) []protocol.Start {
+	if rootfs := s.rootfs(host); rootfs != nil {
+		return rootfsServices(rootfs)
+	}
+	return []protocol.Start{s.containerdService(host), kubeletService()}
 }
 
 func (s Setup) containerdService(host *checker.Host) protocol.Start {
@@ -81,6 +93,7 @@ func (s Setup) agentService(host *checker.Host, agent *binary.Program, masters [
 		NodeName:    host.Facts.NodeName(),
 		NodeIP:      host.IP,
 		APIPort:     s.Cluster.APIPort,
+		Registry:    s.Record.Registry,
 		Credentials: config.Credentials{CAFile: agentCAFile, CertFile: agentCredentialsFile, KeyFile: agentCredentialsFile},
 	}
 	if host.Role == clusterfile.Node {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/slipway-k8s/slipway/internal/agent/binary"
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
@@ -15,8 +16,10 @@ import (
 	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
 	"github.com/slipway-k8s/slipway/internal/lock"
 	"github.com/slipway-k8s/slipway/internal/pki"
+	"github.com/slipway-k8s/slipway/internal/sealos"
 	"github.com/slipway-k8s/slipway/internal/ssh"
 	"github.com/slipway-k8s/slipway/internal/state"
+	"github.com/slipway-k8s/slipway/internal/wait"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
@@ -25,6 +28,7 @@ import (
 var trees = []string{
 	"/etc/kubernetes", "/etc/cni", "/opt/containerd", "/run/containerd", "/run/nri", "/usr/libexec/kubernetes",
 	"/var/lib/cni", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/containers", "/var/log/pods",
+	"/var/log/kubernetes",
 }
 
 // Setup is what a cluster puts on its hosts. Calls for one host must not overlap.
@@ -32,9 +36,14 @@ type Setup struct {
 	Cluster *clusterfile.Cluster
 	Kubeadm kubeadmapi.Documents
 	Record  *state.Record
-	// Broken needs neither of these two.
+	// Broken and Lacking need none of the rest.
 	Authority *pki.Authority
 	OpenLayer func(context.Context, image.Layer) (io.ReadCloser, error)
+	// Hold gives a master a sealos image, and ReadFiles reads one.
+	Hold        func(context.Context, *checker.Host, sealos.Image) error
+	ReadFiles   func(context.Context, sealos.Image) (sealos.Files, error)
+	Wait        wait.Limit
+	ScriptLimit time.Duration
 }
 
 // Broken names the layers and services of a claimed host that are missing, stopped or out of date.
@@ -48,7 +57,7 @@ func (s Setup) Broken(host *checker.Host) ([]string, error) {
 		broken = append(broken, layer.Name)
 	}
 	// The agent is judged with the masters that it has, so that a change of masters is not called damage.
-	for _, service := range []protocol.Start{s.containerdService(host), kubeletService(), s.agentService(host, agent, host.Facts.Balanced())} {
+	for _, service := range append(s.nodeServices(host), s.agentService(host, agent, host.Facts.Balanced())) {
 		if !running(host, service) || (service.Unit == protocol.AgentUnit && host.Facts.Record.Agent != agent.Digest) {
 			broken = append(broken, service.Unit)
 		}
@@ -57,7 +66,9 @@ func (s Setup) Broken(host *checker.Host) ([]string, error) {
 }
 
 // Claim installs the agent and starts the host's record. It precedes every other change.
-func (s Setup) Claim(ctx context.Context, host *checker.Host) error {
+func (s Setup) Claim(ctx context.Context, host *checker.Host) error { return s.claim(ctx, host, false) }
+
+func (s Setup) claim(ctx context.Context, host *checker.Host, adopted bool) error {
 	agent, err := binary.For(host.Facts.Arch)
 	if err != nil {
 		return err
@@ -73,9 +84,12 @@ func (s Setup) Claim(ctx context.Context, host *checker.Host) error {
 	if err := uploadAgent(ctx, host, agent); err != nil {
 		return err
 	}
-	claim := protocol.Claim{Owner: owner, Trees: trees, Directories: []string{"/etc/ssl/certs"}}
+	claim := protocol.Claim{Owner: owner, Trees: append(slices.Clone(trees), sealos.DataDir(s.Record.Name)), Directories: []string{"/etc/ssl/certs"}, Adopted: adopted}
+	if s.Record.SealosImages.HasRootfs() {
+		claim.Trees = append(claim.Trees, "/opt/cni") // the pod network's own pods fill it
+	}
 	if host.Role == clusterfile.Master && !s.Kubeadm.ExternalEtcd() {
-		claim.Trees = append(slices.Clone(trees), path.Join(s.Kubeadm.EtcdDataDir(), "member"))
+		claim.Trees = append(claim.Trees, path.Join(s.Kubeadm.EtcdDataDir(), "member"))
 	}
 	if err := (remote.Agent{Conn: host.Conn}).Claim(ctx, claim); err != nil {
 		return err

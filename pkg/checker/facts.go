@@ -44,7 +44,7 @@ type Facts struct {
 	Memory          uint64
 	DiskFree        uint64
 	MissingPrograms []string
-	CgroupV1        bool
+	CgroupV1, IPVS  bool
 	// CanRaiseLimits and ConntrackFixed show a host that shares its kernel, as a container does.
 	CanRaiseLimits, ConntrackFixed bool
 	// The host's clock is ahead of ours by ClockOffset, give or take ClockError.
@@ -54,6 +54,11 @@ type Facts struct {
 	ActiveUnits             []string
 	// Software and Data are paths that show a container runtime or Kubernetes, ours or not.
 	Software, Data []string
+	// Rootfses name the clusters of which this node has a sealos rootfs. SealosRegistry means that it runs the registry of one.
+	Rootfses       []string
+	SealosRegistry bool
+	// Pushed are the images in a claimed host's registry that Slipway did not put there.
+	Pushed []string
 
 	// The rest is nil on a host that Slipway has not claimed.
 	Record      *protocol.Record
@@ -159,6 +164,14 @@ func (f *Facts) set(key, value string) (err error) {
 		f.Ports = append(f.Ports, uint16(number))
 	case "cgroup-v1":
 		f.CgroupV1 = true
+	case "ipvs":
+		f.IPVS = true
+	case "sealos":
+		f.Rootfses = append(f.Rootfses, value)
+	case "pushed":
+		f.Pushed = append(f.Pushed, value)
+	case "sealos-registry":
+		f.SealosRegistry = true
 	case "conntrack-fixed":
 		f.ConntrackFixed = true
 	case "missing":

@@ -16,6 +16,7 @@ df -Pk /var/lib | sed -n 's/.* \([0-9][0-9]*\)  *[0-9-][0-9]*%\{0,1\}  *\/.*/dis
 [ -e /sys/fs/cgroup/cgroup.controllers ] || say cgroup-v1 yes
 conntrack=/proc/sys/net/netfilter/nf_conntrack_max
 [ ! -e $conntrack ] || [ -w $conntrack ] || say conntrack-fixed yes
+{ [ -e /proc/net/ip_vs ] || modinfo ip_vs; } >/dev/null 2>&1 && say ipvs yes
 for program in ip flock timeout; do have $program || say missing $program; done
 
 ip -o addr show 2>/dev/null | while read -r _ link family prefix _; do [ "${family%6}" != inet ] || say address "$link $prefix"; done
@@ -38,8 +39,21 @@ for dir in /etc/kubernetes/manifests /var/lib/kubelet /var/lib/containerd "$etcd
 	! filled "$dir" || say data "$dir"
 done
 
+for rootfs in /var/lib/sealos/data/*/rootfs; do
+	[ -d "$rootfs" ] && [ -e /etc/kubernetes/kubelet.conf ] || continue
+	name=${rootfs%/rootfs}
+	say sealos "${name##*/}"
+	[ ! -d "$rootfs/registry/docker" ] || [ ! -e /etc/systemd/system/registry.service ] || say sealos-registry yes
+done
+
 if [ -e "$host_record" ]; then
 	if record=$("$agent" inspect 2>/dev/null); then say host-record "$record"; say agent-runs yes; else json host-record "$host_record"; fi
+	# A tag that Slipway published leads to a link, or on an adopted host to a manifest that it holds too.
+	find /var/lib/sealos/data/*/rootfs/registry/docker/registry/v2/repositories -path '*/_manifests/tags/*/current/link' 2>/dev/null | while read -r link; do
+		hex=$(cut -d: -f2 "$link") name=${link#*/v2/repositories/}
+		[ -L "${link%%/v2/repositories/*}/v2/blobs/sha256/${hex%"${hex#??}"}/$hex/data" ] || [ -e "${host_record%/*}/blobs/sha256-$hex" ] ||
+			{ tag=${name%/current/link}; say pushed "${name%/_manifests/*}:${tag##*/}"; }
+	done
 	json cluster-record "$cluster_record"
 	json agent-config "$agent_config"
 fi

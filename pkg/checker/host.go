@@ -50,6 +50,10 @@ func (r *hostReport) add(check, remedy, problem string, args ...any) {
 
 func (r *hostReport) check() {
 	needs := needsOf(r.host.Role, r.cluster.APIPort, r.kubeadm.ExternalEtcd())
+	if len(r.host.SealosClusters()) > 0 && r.host.Facts.Record == nil {
+		r.findings = append(r.findings, SealosFinding(r.host))
+		return
+	}
 	r.checkSystem()
 	r.checkSize(needs)
 	// On a host that Slipway has claimed, the software, ports, routes and used disk are its own.
@@ -144,4 +148,12 @@ func (h *Host) Stage() protocol.Stage {
 		return ""
 	}
 	return h.Facts.Record.Stage
+}
+
+// SealosClusters name those that sealos made the host a node of, whether or not it has been adopted since.
+func (h *Host) SealosClusters() []string {
+	if h.Facts == nil || (h.Facts.Record != nil && !h.Facts.Record.Adopted) {
+		return nil
+	}
+	return h.Facts.Rootfses
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
@@ -64,4 +65,12 @@ func ConnectionFinding(host *Host) Finding {
 		finding.Remedy = "mend what the message names, and run again"
 	}
 	return finding
+}
+
+// SealosFinding is for a host that sealos has made a node.
+func SealosFinding(host *Host) Finding {
+	return Finding{
+		Host: host.IP, Check: "sealos", Problem: fmt.Sprintf("is a node of the cluster %s, which sealos built", strings.Join(host.SealosClusters(), " or ")),
+		Remedy: "take that cluster over with `slipway apply --adopt` and its Clusterfile",
+	}
 }

@@ -83,7 +83,7 @@ func TestOneReportHasEveryFaultWithItsRemedy(t *testing.T) {
 		{func(h *Host) { h.Facts.ClockOffset = 6 * time.Second }, "clock", "6s ahead", "timedatectl"},
 		{func(h *Host) { h.Facts.Ports = []uint16{6443, 6443} }, "port", "6443", "ss -ltnp"},
 		{func(h *Host) { h.Facts.Ports = []uint16{2380} }, "port", "2380", "ss -ltnp"},
-		{func(h *Host) { h.Facts.Ports = []uint16{5050} }, "port", "5050", "ss -ltnp"},
+		{func(h *Host) { h.Facts.Ports = []uint16{5055} }, "port", "5055", "ss -ltnp"},
 		{func(h *Host) { h.Role, h.Facts.Ports = clusterfile.Node, []uint16{10250} }, "port", "10250", "ss -ltnp"},
 		{func(h *Host) { h.Facts.Software = []string{"/usr/bin/dockerd"} }, "foreign-software", "/usr/bin/dockerd", "uninstall"},
 		{func(h *Host) { h.Facts.Data = []string{"/var/lib/etcd"} }, "foreign-data", "/var/lib/etcd", "move"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -71,17 +72,12 @@ func (s *session) makePlan(ctx context.Context, desire desire) (*work, error) {
 	if err := desire(ctx, s); err != nil {
 		return &work{}, err
 	}
-	w := s.decide()
-	if !s.ReplaceAllHosts {
-		s.checkSameCluster(w.plan)
+	plan := s.planChanges
+	if s.Adopt && s.builtBySealos() {
+		plan = s.planAdoption
 	}
-	if err := s.checkPayload(ctx, w); err != nil {
-		return &work{}, err
-	}
-	if err := s.planStorage(ctx, w); err != nil {
-		return &work{}, err
-	}
-	if err := s.addWorkloads(ctx, w); err != nil {
+	w, err := plan(ctx)
+	if err != nil {
 		return &work{}, err
 	}
 	if len(w.plan.Refusals) == 0 {
@@ -93,7 +89,38 @@ func (s *session) makePlan(ctx context.Context, desire desire) (*work, error) {
 	return w, nil
 }
 
+func (s *session) planChanges(ctx context.Context) (*work, error) {
+	if s.record != nil {
+		s.payload.holders = s.masters()
+	}
+	// Preflight refuses a cluster that sealos built, whether or not its images can be had.
+	if !s.builtBySealos() {
+		if err := s.resolveImages(ctx); err != nil {
+			return nil, err
+		}
+		if err := s.readFoundation(ctx); err != nil {
+			return nil, err
+		}
+	}
+	w := s.decide()
+	if !s.ReplaceAllHosts {
+		s.checkSameCluster(w.plan)
+	}
+	if s.Adopt && s.record == nil && len(w.plan.Refusals) == 0 {
+		refuseAdoption(w.plan, netip.Addr{}, "to create a cluster, leave out --adopt", "sealos has built none on these masters")
+	}
+	for _, addTo := range []func(context.Context, *work) error{s.checkPayload, s.planImages, s.planStorage, s.addWorkloads} {
+		if err := addTo(ctx, w); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
 func (s *session) pipelines(w *work) []pipeline {
+	if w.adoption != nil {
+		return []pipeline{adopter{s, w}.pipeline()}
+	}
 	if w.founders != nil {
 		return []pipeline{CreateProcessor{stageRun{s, w.stages[0]}, w}.pipeline()}
 	}
@@ -120,6 +147,9 @@ func (s *session) carryOut(ctx context.Context, w *work) error {
 	s.note("the kubeconfig is %s", s.home.KubeconfigPath(s.record.Name))
 	if s.only != nil {
 		s.note("your Clusterfile is now out of date: make the same change to spec.hosts, or print a new one with `slipway clusterfile -c %s`", s.record.Name)
+	}
+	if s.installation.Images != nil {
+		s.note("if you keep a Clusterfile, make the same change there, or print a new one with `slipway clusterfile -c %s`", s.record.Name)
 	}
 	if s.storageFailure != nil && len(w.stages) > 0 {
 		s.note("the changes to the hosts are done and verified; only storage is not, which `slipway apply` tries again")

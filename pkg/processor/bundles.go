@@ -25,9 +25,9 @@ func (s *session) shelf(masters []netip.Addr) *shelf.Shelf {
 	if s.record == nil {
 		return bundles
 	}
-	for _, pinned := range s.record.Images {
-		if !slices.Contains(bundles.Arches, pinned.Arch) {
-			bundles.Arches = append(bundles.Arches, pinned.Arch)
+	for _, arch := range []string{"amd64", "arm64"} {
+		if hasHad := s.record.Image(arch) != nil || s.images.Rootfs(arch) != nil; hasHad && !slices.Contains(bundles.Arches, arch) {
+			bundles.Arches = append(bundles.Arches, arch)
 		}
 	}
 	bundles.Masters = slices.DeleteFunc(s.connected(masters), func(master *checker.Host) bool { return !master.BelongsTo(s.record.ID) })
@@ -60,6 +60,9 @@ func (p storagePlanner) planRestocking() {
 
 // restock comes before a master joins and before another leaves, so that the bundles outlive the masters that have them now.
 func (r stageRun) restock(ctx context.Context, master *checker.Host, t *task) error {
+	if err := r.supplyingSetup(r.before, t).Stock(ctx, master); err != nil {
+		return err
+	}
 	bundles := r.shelf(r.before)
 	bundles.Progress = t.progress
 	err := bundles.Restock(ctx, master)

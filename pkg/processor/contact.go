@@ -106,7 +106,7 @@ func (s *session) loginFor(settings clusterfile.SSH) (*ssh.Login, error) {
 // checkLogins reads the secrets of hosts that the user has just described, before any is contacted.
 func (s *session) checkLogins(hosts []clusterfile.Host) error {
 	for _, host := range hosts {
-		if _, err := s.loginFor(host.SSH); err != nil {
+		if _, err := s.loginFor(host.SSH); err != nil && !needsNoSSH(host) {
 			return fault.BadInput("the login of %s: %w", host.IP, err)
 		}
 	}
@@ -122,7 +122,7 @@ func (s *session) contact(ctx context.Context, hosts []*checker.Host, areMasters
 	logins := map[*checker.Host]*ssh.Login{}
 	for _, host := range fresh {
 		login, err := s.loginFor(host.SSH)
-		if logins[host] = login; err != nil {
+		if logins[host] = login; err != nil && !needsNoSSH(host.Host) {
 			host.Err = errors.Join(ssh.ErrLogin, err)
 		}
 		if slices.Contains(s.AcceptHostKeys, host.IP) {
@@ -130,6 +130,10 @@ func (s *session) contact(ctx context.Context, hosts []*checker.Host, areMasters
 		}
 	}
 	onEach(fresh, func(host *checker.Host) {
+		if needsNoSSH(host.Host) {
+			host.Conn = s.dialer.Local()
+			return
+		}
 		host.Conn, host.Err = s.dialer.Connect(ctx, host.Endpoint(), logins[host])
 	})
 	if areMasters && s.lock != nil {

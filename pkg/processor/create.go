@@ -22,7 +22,7 @@ type CreateProcessor struct {
 }
 
 // pipeline has no worker claimed until every founder holds the cluster's identity,
-// so that an interrupted create always finds that identity again.
+// so that an interrupted create always finds that identity again. A sealos rootfs pulls from the masters' registry as it is set up.
 func (c CreateProcessor) pipeline() pipeline {
 	r, masters, workers := c.run, c.work.founders, c.run.join
 	var (
@@ -30,15 +30,17 @@ func (c CreateProcessor) pipeline() pipeline {
 		claimMasters   = perHost("preprocess", masters, r.claim).afterAll(identify)
 		claimWorkers   = perHost("preprocess", workers, r.claim).afterAll(claimMasters)
 		prepareMasters = perHost("bootstrap", masters, c.bootstrapMaster).afterAll(claimMasters)
-		prepareWorkers = perHost("bootstrap", workers, r.bootstrap).after(claimWorkers)
+		prepareWorkers = perHost("bootstrap", workers, r.bootstrap).after(claimWorkers).afterAllIf(r.registry != nil, prepareMasters)
 		initMasters    = perHost("init", masters, c.init).afterAll(prepareMasters)
 		configure      = once("configure", c.configure).afterAll(initMasters)
 		joinWorkers    = perHost("join", workers, r.joinWorker).after(prepareWorkers).afterAll(configure)
-		verifyHosts    = perHost("verify", slices.Concat(masters, workers), r.awaitReady).after(joinWorkers).afterAll(configure)
-		storage        = storageRun{r.session, c.work, c.work.masters, nil}.step().afterAll(verifyHosts)
+		images         = r.imagesOn(slices.Concat(masters, workers)).after(joinWorkers).afterAll(configure)
+		verifyHosts    = perHost("verify", slices.Concat(masters, workers), r.awaitReady).after(images)
+		applications   = r.applications(c.work.applications).afterAll(verifyHosts)
+		storage        = storageRun{r.session, c.work, c.work.masters, nil}.step().afterAll(applications)
 		verify         = once("verify", c.verify).afterAll(storage)
 	)
-	return pipeline{identify, claimMasters, claimWorkers, prepareMasters, prepareWorkers, initMasters, configure, joinWorkers, verifyHosts, storage, verify}
+	return pipeline{identify, claimMasters, claimWorkers, prepareMasters, prepareWorkers, initMasters, configure, joinWorkers, images, verifyHosts, applications, storage, verify}
 }
 
 // identify makes the cluster's identity, unless an interrupted create has.

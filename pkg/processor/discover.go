@@ -10,7 +10,6 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/agent/protocol"
 	"github.com/slipway-k8s/slipway/internal/fault"
-	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
 	"github.com/slipway-k8s/slipway/internal/pki"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
@@ -40,11 +39,6 @@ func (s *session) findRecord(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (s *session) useSettings(cluster *clusterfile.Cluster) (err error) {
-	s.kubeadm, err = kubeadmapi.Read(cluster.Kubeadm.Init, cluster.Kubeadm.Cluster, cluster.Kubeadm.Join)
-	return err
 }
 
 func (s *session) givenMasters(context.Context) ([]*checker.Host, string, error) {
@@ -124,6 +118,7 @@ func (s *session) followRecords(ctx context.Context, masters []*checker.Host, id
 			// The fault is on the masters, not in the user's input.
 			return fmt.Errorf("the cluster's record: %s", err.Error())
 		}
+		s.images, s.base, s.registry = slices.Clone(s.record.SealosImages), s.record.Base, s.record.Registry
 		if err := s.useSettings(s.recorded); err != nil {
 			return err
 		}

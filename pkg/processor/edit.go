@@ -110,12 +110,7 @@ func (s *session) addHosts(ctx context.Context, selected []clusterfile.Host) err
 		}
 		s.desired.Hosts = append(s.desired.Hosts, host)
 	}
-	// The file's own rules apply, such as no host inside the pod subnet.
-	text, err := s.desired.WithoutSecrets().Marshal()
-	if err != nil {
-		return err
-	}
-	if _, err := clusterfile.Parse("the cluster with these hosts", text); err != nil {
+	if err := checkAsFile("the cluster with these hosts", s.desired); err != nil {
 		return err
 	}
 	return s.observe(ctx)

@@ -15,6 +15,8 @@ const (
 	EventFailed EventType = "failed"
 	// EventProgress counts the bytes that a step has moved.
 	EventProgress EventType = "progress"
+	// EventOutput is a line that a command of Exec printed.
+	EventOutput EventType = "output"
 	// EventNote is something the operator should know.
 	EventNote EventType = "note"
 )

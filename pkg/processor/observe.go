@@ -142,7 +142,7 @@ func (s *session) findDamage() {
 	}
 	setup := s.setup()
 	for _, host := range s.hosts {
-		if host.BelongsTo(s.record.ID) && host.Stage() == protocol.Joined && host.Facts.Record.Role == string(host.Role) && s.record.Image(host.Facts.Arch) != nil {
+		if host.BelongsTo(s.record.ID) && host.Stage() == protocol.Joined && host.Facts.Record.Role == string(host.Role) && (s.record.Image(host.Facts.Arch) != nil || s.images.Rootfs(host.Facts.Arch) != nil) {
 			// With no agent for its architecture, this slipway can neither judge nor mend the host.
 			s.broken[host.IP], _ = setup.Broken(host)
 		}

@@ -6,6 +6,7 @@ package processor
 
 import (
 	"cmp"
+	"io"
 	"net/netip"
 	"time"
 
@@ -41,6 +42,10 @@ type Options struct {
 	Manifests bool
 	// ReplaceAllHosts lets Apply move a cluster to a Clusterfile that lists none of its hosts.
 	ReplaceAllHosts bool
+	// Adopt lets Apply take over a cluster that sealos built.
+	Adopt bool
+	// Debug is sent a copy of the call's log.
+	Debug io.Writer
 
 	// ConnectTimeout is for reaching a host and logging in.
 	ConnectTimeout time.Duration

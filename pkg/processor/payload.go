@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-k8s/slipway/internal/agent/binary"
 	"github.com/slipway-k8s/slipway/internal/fault"
 	"github.com/slipway-k8s/slipway/internal/image"
+	"github.com/slipway-k8s/slipway/internal/sealos"
 	"github.com/slipway-k8s/slipway/internal/shelf"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
@@ -17,9 +18,16 @@ import (
 
 // payload is where the cluster's image can be had.
 type payload struct {
+	store *image.Store
+	// holders are the masters that the plan found, from which the sealos images' files are read.
+	holders []*checker.Host
+	files   fileCache
+	// unprobed is why a sealos image could not be looked up.
+	unprobed error
+
+	// The rest is about Slipway's own image. version is empty if the cluster runs a sealos rootfs.
 	entry   clusterfile.Image
 	version string
-	store   *image.Store
 	probed  bool
 	// upstreamErr is why the image cannot be built, once probed.
 	upstreamErr error
@@ -31,23 +39,27 @@ type payload struct {
 // If upstream merely cannot be reached, the masters of a running cluster may still have it.
 func (s *session) openPayload(ctx context.Context, cluster *clusterfile.Cluster) (err error) {
 	p := &s.payload
-	for i, entry := range cluster.Images {
-		version, err := image.KubernetesVersion(entry.Name)
-		switch {
-		case errors.Is(err, image.ErrNotKubernetes):
-			return fault.BadInput("%s: image %s cannot be had: this slipway runs only its own image, kubernetes:vX.Y.Z", entry.Position, entry.Name)
-		case err != nil:
-			return fault.BadInput("%s: %w", entry.Position, err)
-		case i > 0:
+	p.entry, p.version, p.files.byDigest = clusterfile.Image{}, "", map[string]sealos.Files{}
+	for _, entry := range cluster.Images {
+		if !entry.IsOwn() {
+			continue
+		}
+		if p.version != "" {
 			return fault.BadInput("%s: a cluster has one Kubernetes image, and this is the second", entry.Position)
 		}
-		p.entry, p.version = entry, version
+		if p.version, err = image.KubernetesVersion(entry.Name); err != nil {
+			return fault.BadInput("%s: %w", entry.Position, err)
+		}
+		p.entry = entry
 	}
-	if p.store, err = image.OpenStore(s.home.ImageDir()); err != nil {
+	if p.store, err = image.OpenStore(s.home.ImageDir()); err != nil || s.remembered != nil || s.record != nil || s.Adopt {
+		return err
+	}
+	if err := s.probeSealosImages(ctx, cluster); err != nil || p.version == "" {
 		return err
 	}
 	stored, err := p.store.Architectures(p.version)
-	if err != nil || len(stored) > 0 || s.remembered != nil || s.record != nil {
+	if err != nil || len(stored) > 0 {
 		return err
 	}
 	if err := p.probe(ctx); errors.Is(err, ErrBadInput) {
@@ -93,7 +105,7 @@ func (s *session) checkPayload(ctx context.Context, w *work) error {
 		if _, err := binary.For(arch); err != nil {
 			w.plan.refuse(checker.Finding{Host: host.IP, Check: "architecture", Problem: err.Error(), Remedy: "use a slipway from `make build` or `make dist`"})
 		}
-		if slices.Contains(p.toFetch, arch) || s.canSupply(arch) {
+		if p.version == "" || slices.Contains(p.toFetch, arch) || s.canSupply(arch) {
 			continue
 		}
 		p.toFetch = append(p.toFetch, arch)
@@ -122,6 +134,7 @@ func (s *session) canSupply(arch string) bool {
 // fetchImages pins in the record the images that it lacks, building them if the store lacks them too.
 func (s *session) fetchImages(ctx context.Context, t *task) error {
 	p := &s.payload
+	s.pinImages(s.record)
 	for _, arch := range p.toFetch {
 		built, err := p.store.Kubernetes(p.version, arch)
 		if errors.Is(err, image.ErrNotFound) {

@@ -31,6 +31,12 @@ const (
 	ActionStorage         Action = "storage"
 	ActionEvacuateStorage Action = "evacuate-storage"
 	ActionRemoveStorage   Action = "remove-storage"
+	// ActionRunImage gives a host sealos images that it lacks, or runs an application image on a master.
+	ActionRunImage Action = "run-image"
+	// ActionAdopt takes over a node that sealos built.
+	ActionAdopt Action = "adopt"
+	// ActionCertificate adds names to a master's certificate.
+	ActionCertificate Action = "cert"
 	// ActionReset cleans a host as the whole cluster is destroyed.
 	ActionReset Action = "reset"
 	// ActionRecover rebuilds etcd from one master, and ActionFence stops another's control plane.

@@ -33,6 +33,9 @@ func (s *situation) withRecordedDocuments(file *clusterfile.Cluster) *clusterfil
 	if s.record == nil || s.record.Phase == state.Founding {
 		return file
 	}
+	if s.images.HasRootfs() {
+		file = withDefaults(file, s.recorded) // the image or sealos chose them
+	}
 	desired := *file
 	for _, document := range kubeadmDocuments(&desired.Kubeadm, &s.recorded.Kubeadm) {
 		if *document.wanted == nil && *document.recorded != nil {
@@ -53,7 +56,7 @@ func (s *situation) checkSettings(plan *Plan) {
 	}
 	was, now := s.recorded, s.desired
 	for _, setting := range [][3]string{
-		{"the image", was.Images[0].Name, now.Images[0].Name},
+		{"the image", s.kubernetesImage(was), s.kubernetesImage(now)},
 		{"the VIP", was.VIP.String(), now.VIP.String()},
 		{"the API port", fmt.Sprint(was.APIPort), fmt.Sprint(now.APIPort)},
 		{"the pod subnet", fmt.Sprint(was.PodSubnets), fmt.Sprint(now.PodSubnets)},

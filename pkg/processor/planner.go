@@ -26,6 +26,12 @@ type work struct {
 	unready  []*checker.Host
 	// partial work must be followed by another plan.
 	partial bool
+	// adoption, if set, is all the work.
+	adoption *adoption
+
+	// lackImages are the members that have yet to get some sealos image.
+	lackImages   []*checker.Host
+	applications []application
 
 	// parts are the add-ons that the storage step keeps in step, if syncsStorage is set.
 	parts        []part
@@ -97,6 +103,7 @@ func (s *situation) decide() *work {
 	w.plan.Warnings = append(w.plan.Warnings, s.desired.Warnings...)
 	if s.record == nil {
 		s.planCreate(w)
+		s.checkThisMachine(w.plan)
 		return w
 	}
 	s.checkSettings(w.plan)
@@ -130,7 +137,9 @@ func (s *situation) foreign(host *checker.Host) bool {
 
 func (s *situation) preflight(plan *Plan, joining, members []*checker.Host, nodes []kube.Node) {
 	for _, host := range joining {
-		if s.foreign(host) {
+		if s.foreign(host) && s.builtBySealos() {
+			plan.refuse(checker.SealosFinding(host)) // an adoption was interrupted
+		} else if s.foreign(host) {
 			plan.refuse(checker.Finding{
 				Host: host.IP, Check: "other-cluster",
 				Problem: fmt.Sprintf("is a %s of another cluster named %s, whose masters are gone or not listed", host.Facts.Record.Role, host.Facts.Record.Cluster),

@@ -14,11 +14,16 @@ import (
 )
 
 func (s *session) setup() bootstrap.Setup {
-	return bootstrap.Setup{Cluster: s.desired, Kubeadm: s.kubeadm, Record: s.record, Authority: s.access.Authority}
+	return bootstrap.Setup{
+		Cluster: s.desired, Kubeadm: s.kubeadm, Record: s.record, Authority: s.access.Authority,
+		ReadFiles: s.readFiles, Wait: s.waitLimit(), ScriptLimit: s.commandLimit().Duration,
+	}
 }
 
 func (s *session) runtime(kernels ...*checker.Facts) runtime.Runtime {
-	return &runtime.Kubeadm{Cluster: s.desired, Documents: s.kubeadm, Record: s.record, Access: s.access, Kernels: kernels, Wait: s.waitLimit()}
+	cluster := *s.desired
+	cluster.Kubeadm = s.documents
+	return &runtime.Kubeadm{Cluster: &cluster, Documents: s.kubeadm, Record: s.record, Access: s.access, Kernels: kernels, Wait: s.waitLimit()}
 }
 
 // serving waits until one of these masters has a ready API server.
@@ -57,9 +62,7 @@ func (r stageRun) claim(ctx context.Context, t *task) error {
 }
 
 func (r stageRun) bootstrap(ctx context.Context, t *task) error {
-	setup := r.setup()
-	setup.OpenLayer = r.openLayer(r.connected(r.before))
-	return setup.Bootstrap(ctx, t.host, r.after, t.progress)
+	return r.supplyingSetup(r.before, t).Bootstrap(ctx, t.host, r.after, t.progress)
 }
 
 func (r stageRun) joinWorker(ctx context.Context, t *task) error {

@@ -63,6 +63,14 @@ func (s *step) afterAll(steps ...*step) *step {
 	return s
 }
 
+// afterAllIf is a barrier that only some clusters need.
+func (s *step) afterAllIf(needed bool, steps ...*step) *step {
+	if needed {
+		return s.afterAll(steps...)
+	}
+	return s
+}
+
 // oneAtATime keeps the order of the hosts, and stops at the first host that fails.
 func (s *step) oneAtATime() *step {
 	s.limit = 1

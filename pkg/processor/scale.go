@@ -22,7 +22,7 @@ type ScaleProcessor struct {
 // pipelines run one after another.
 func (p ScaleProcessor) pipelines() []pipeline {
 	newDocuments := slices.ContainsFunc(p.work.parts, func(part part) bool { return part.changed })
-	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages) > 0 || newDocuments)}}
+	pipelines := []pipeline{{once("preprocess", p.recordIntent).when(len(p.work.stages)+len(p.work.lackImages)+len(p.work.applications) > 0 || newDocuments)}}
 	for i, stage := range p.work.stages {
 		if run := (stageRun{p.session, stage}); len(stage.leave) > 0 {
 			pipelines = append(pipelines, scaleDown(run, storageRun{p.session, p.work, stage.steady(), departuresOf(p.work.stages[i:])}))
@@ -46,10 +46,11 @@ func scaleUp(r stageRun) pipeline {
 		joinMasters = perHost("join", masters, r.joinMaster).after(bootstrap).oneAtATime()
 		joinWorkers = perHost("join", workers, r.joinWorker).after(bootstrap)
 		sync        = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(joinMasters)
-		verify      = perHost("verify", r.join, r.awaitReady).after(joinMasters, joinWorkers)
+		images      = r.imagesOn(r.join).after(joinMasters, joinWorkers)
+		verify      = perHost("verify", r.join, r.awaitReady).after(images)
 		repaired    = perHost("verify", withRole(r.repair, clusterfile.Master), r.awaitOwnAPI).after(bootstrap).when(r.live.APIErr == nil && r.live.EtcdErr == nil)
 	)
-	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, verify, repaired}
+	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, images, verify, repaired}
 }
 
 // scaleDown brings storage in step first, as data can move only to hosts that are ready for it. They may have joined in an earlier run.
@@ -70,13 +71,15 @@ func scaleDown(r stageRun, addons storageRun) pipeline {
 func (p ScaleProcessor) conclusion() pipeline {
 	r := stageRun{p.session, stage{before: p.work.masters, after: p.work.masters}}
 	var (
-		sync        = perHost("sync-ipvs", p.workersBehind(), r.syncBalancer)
-		mark        = once("sync-node", p.markNodes).when(len(p.work.unmarked) > 0)
-		verifyHosts = perHost("verify", p.work.unready, r.awaitReady).after(sync)
-		storage     = storageRun{p.session, p.work, p.work.masters, nil}.step().afterAll(sync, mark, verifyHosts)
-		verify      = once("verify", p.verify).afterAll(storage)
+		sync         = perHost("sync-ipvs", p.workersBehind(), r.syncBalancer)
+		mark         = once("sync-node", p.markNodes).when(len(p.work.unmarked) > 0)
+		images       = r.imagesOn(p.work.lackImages).after(sync)
+		verifyHosts  = perHost("verify", p.work.unready, r.awaitReady).after(sync, images)
+		applications = r.applications(p.work.applications).afterAll(sync, mark, images, verifyHosts)
+		storage      = storageRun{p.session, p.work, p.work.masters, nil}.step().afterAll(applications)
+		verify       = once("verify", p.verify).afterAll(storage)
 	)
-	return pipeline{sync, mark, verifyHosts, storage, verify}
+	return pipeline{sync, mark, images, verifyHosts, applications, storage, verify}
 }
 
 func (p ScaleProcessor) changesMasters() bool {
@@ -103,6 +106,7 @@ func (p ScaleProcessor) recordIntent(ctx context.Context, t *task) error {
 	if err := s.listIntent(s.involved(p.work)); err != nil {
 		return err
 	}
+	s.record.PendingImages = s.record.PendingImages || len(p.work.lackImages) > 0
 	if !p.work.partial {
 		s.record.Edits = s.edits()
 	}
@@ -127,7 +131,7 @@ func (s *situation) noteWorkersBehind(masters []netip.Addr) {
 
 // edits are what add and delete have done that no Clusterfile has confirmed.
 func (s *session) edits() []state.Edit {
-	if s.only == nil {
+	if s.only == nil && s.installation.Images == nil {
 		return nil
 	}
 	edits := slices.DeleteFunc(slices.Clone(s.record.Edits), func(edit state.Edit) bool { return s.only[edit.IP] })
@@ -201,6 +205,8 @@ func (p ScaleProcessor) verify(ctx context.Context, _ *task) error {
 	if err := s.listHosts(s.desired.Hosts); err != nil {
 		return err
 	}
+	s.pinImages(s.record)
+	s.record.PendingImages = s.record.PendingImages && s.only != nil
 	wanted := desiredMasters(s.desired)
 	s.record.Fenced = slices.DeleteFunc(s.record.Fenced, func(ip netip.Addr) bool { return !slices.Contains(wanted, ip) })
 	if s.only == nil || len(p.work.stages) > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"sync"
 	"time"
@@ -50,6 +51,7 @@ type session struct {
 	rememberedID string
 	access       checker.Access
 	payload      payload
+	installation installation
 	// storageFailure is how the last storage step ended.
 	storageFailure error
 
@@ -98,7 +100,7 @@ func openSession(verb string, target Target, options Options) (*session, error) 
 		return nil, err
 	}
 	if target.Cluster != nil {
-		target.Name, target.Cluster = target.Cluster.Name, withMissingSecrets(target.Cluster, options.Login)
+		target.Name, target.Cluster = target.Cluster.Name, withOwnAddress(withMissingSecrets(target.Cluster, options.Login))
 	}
 	s := &session{
 		Options: options, target: target, home: home,
@@ -122,6 +124,9 @@ func openSession(verb string, target Target, options Options) (*session, error) 
 	if s.log, err = runlog.Open(home.LogDir(), verb); err != nil {
 		return nil, err
 	}
+	if options.Debug != nil {
+		s.log.SetOutput(io.MultiWriter(s.log.Out, options.Debug))
+	}
 	s.dialer = ssh.Dialer{KnownHosts: knownHosts, Log: s.log, ConnectLimit: options.connectLimit(), CommandLimit: options.commandLimit()}
 	return s, nil
 }
@@ -139,7 +144,8 @@ func (s *session) emit(event Event) {
 	s.emitting.Lock()
 	defer s.emitting.Unlock()
 	event.Time = time.Now()
-	if event.Type != EventProgress {
+	// What a user's command prints may be secret.
+	if event.Type != EventProgress && event.Type != EventOutput {
 		entry := s.log.WithFields(logrus.Fields{"event": event.Type, "step": event.Step, "host": event.Host})
 		if event.Plan != nil {
 			entry = entry.WithField("plan", fmt.Sprintf("%+v", *event.Plan))

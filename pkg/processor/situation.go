@@ -5,8 +5,10 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/slipway-k8s/slipway/internal/agent/config"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
+	"github.com/slipway-k8s/slipway/internal/sealos"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
@@ -15,7 +17,13 @@ import (
 // situation is all that the planner knows. Its methods contact nothing and change nothing.
 type situation struct {
 	desired *clusterfile.Cluster
-	kubeadm kubeadmapi.Documents
+	// documents are desired's over base, and kubeadm is the first three of them.
+	documents clusterfile.Kubeadm
+	kubeadm   kubeadmapi.Documents
+	// images, base and registry are the record's, with what the plan adds.
+	images   sealos.Set
+	base     *state.Base
+	registry *config.Registry
 	// dropped are the recorded documents that desired lacks. The record keeps them until what they describe has gone.
 	dropped documents
 	// only, if set, are the hosts that a command is aimed at. All others stay as they are.
@@ -119,7 +127,7 @@ func (s *situation) hostsToContact() []*checker.Host {
 			concerned = append(concerned, seat.Host)
 		}
 	}
-	if s.only == nil && (len(concerned) == 0 || s.everyHostNeedsStorage() || !slices.Equal(s.record.Balanced, desiredMasters(s.desired))) {
+	if s.only == nil && (len(concerned) == 0 || s.everyHostNeedsStorage() || s.hasNewImages() || !slices.Equal(s.record.Balanced, desiredMasters(s.desired))) {
 		return s.sortedHosts()
 	}
 	return concerned

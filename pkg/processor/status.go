@@ -59,7 +59,7 @@ func ReadStatus(ctx context.Context, target Target, options Options) (status *St
 }
 
 func (s *situation) status() *Status {
-	status := &Status{Cluster: s.record.Name, Image: s.recorded.Images[0].Name, Problems: []string{}, Warnings: []string{}, EtcdMembers: []string{}, Databases: []DatabaseStatus{}}
+	status := &Status{Cluster: s.record.Name, Image: s.kubernetesImage(s.recorded), Problems: []string{}, Warnings: []string{}, EtcdMembers: []string{}, Databases: []DatabaseStatus{}}
 	report := func(finding checker.Finding) {
 		status.Problems = append(status.Problems, finding.Problem+"; "+finding.Remedy)
 	}

@@ -41,14 +41,36 @@ const conntrackUntouched = `conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s
 var nftablesKernel = version.MajorMinor(5, 13)
 
 func (k *Kubeadm) kubeletConfig() ([]byte, error) {
+	if k.Record.SealosImages.HasRootfs() {
+		// The runtime is the image's, so the user may know better.
+		return kubeadmapi.Overlay([]byte(kubeletDefaults), []byte("cgroupDriver: systemd"), k.Cluster.Kubeadm.Kubelet)
+	}
 	// containerd is set up for systemd's cgroups, and the two must agree.
 	return kubeadmapi.Overlay([]byte(kubeletDefaults), k.Cluster.Kubeadm.Kubelet, []byte("cgroupDriver: systemd"))
 }
 
-func (k *Kubeadm) proxyConfig() ([]byte, error) {
+// proxyMode is sealos's choice under its images, as long as kube-proxy has it. Empty is kube-proxy's own, iptables.
+func (k *Kubeadm) proxyMode(kubernetes string) string {
+	release, err := version.ParseGeneric(kubernetes)
+	before := func(minor uint) bool { return err == nil && release.LessThan(version.MajorMinor(1, minor)) }
+	lacksIPVS := func(facts *checker.Facts) bool { return !facts.IPVS }
+	switch {
+	case k.Record.SealosImages.HasRootfs() && before(35) && !slices.ContainsFunc(k.Kernels, lacksIPVS):
+		return "ipvs"
+	case !before(31) && !slices.ContainsFunc(k.Kernels, lacksNftablesProxy):
+		return "nftables"
+	default:
+		return ""
+	}
+}
+
+func (k *Kubeadm) proxyConfig(kubernetes string) ([]byte, error) {
 	layers := [][]byte{[]byte(proxyDefaults)}
-	if !slices.ContainsFunc(k.Kernels, lacksNftablesProxy) {
-		layers = append(layers, []byte("mode: nftables"))
+	if mode := k.proxyMode(kubernetes); mode != "" {
+		layers = append(layers, []byte("mode: "+mode))
+	}
+	if k.Record.SealosImages.HasRootfs() {
+		layers = append(layers, []byte("metricsBindAddress: 0.0.0.0"))
 	}
 	if slices.ContainsFunc(k.Kernels, func(facts *checker.Facts) bool { return facts.ConntrackFixed }) {
 		layers = append(layers, []byte(conntrackUntouched))

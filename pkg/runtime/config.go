@@ -12,9 +12,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-k8s/slipway/internal/agent/config"
+	"github.com/slipway-k8s/slipway/internal/image"
 	"github.com/slipway-k8s/slipway/internal/kube"
 	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
 	"github.com/slipway-k8s/slipway/internal/pki"
@@ -22,10 +22,17 @@ import (
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
 )
 
-const criSocket = "unix:///run/containerd/containerd.sock"
+// distribution is what kubeadm must know of the cluster's image. A sealos rootfs leaves the container images' names to kubeadm.
+type distribution struct {
+	image.Image
+	criSocket string
+}
 
-func header(kind string) metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: kubeadmapi.APIVersion, Kind: kind}
+func (k *Kubeadm) distribution(host *checker.Host) distribution {
+	if rootfs := k.Record.SealosImages.Rootfs(host.Facts.Arch); rootfs != nil {
+		return distribution{image.Image{Version: rootfs.Kubernetes}, rootfs.CRISocket()}
+	}
+	return distribution{*k.Record.Image(host.Facts.Arch), "unix:///run/containerd/containerd.sock"}
 }
 
 func (k *Kubeadm) endpoint() string { return fmt.Sprintf("%s:%d", config.APIHost, k.Cluster.APIPort) }
@@ -33,7 +40,6 @@ func (k *Kubeadm) endpoint() string { return fmt.Sprintf("%s:%d", config.APIHost
 // initConfig is complete, as kubeadm would ask the internet and the default route for what is missing.
 func (k *Kubeadm) initConfig(master *checker.Host, etcdArgs ...kubeadmapi.Arg) ([]byte, error) {
 	init := k.Documents.Init
-	init.TypeMeta = header("InitConfiguration")
 	init.DryRun = false
 	init.LocalAPIEndpoint = kubeadmapi.APIEndpoint{AdvertiseAddress: master.IP.String(), BindPort: int32(k.Cluster.APIPort)}
 	init.NodeRegistration = k.registration(init.NodeRegistration, master)
@@ -42,20 +48,21 @@ func (k *Kubeadm) initConfig(master *checker.Host, etcdArgs ...kubeadmapi.Arg) (
 		init.BootstrapTokens = []kubeadmapi.BootstrapToken{{Token: kube.NewJoinToken().Value(), TTL: &metav1.Duration{Duration: time.Second}}}
 	}
 
+	version := k.distribution(master).Version
+	dialect := kubeadmapi.DialectOf(version)
 	documents := make([][]byte, 4)
 	failures := make([]error, 4)
-	documents[0], failures[0] = yaml.Marshal(init)
-	documents[1], failures[1] = yaml.Marshal(k.clusterConfig(master, etcdArgs))
+	documents[0], failures[0] = dialect.Init(init)
+	documents[1], failures[1] = dialect.Cluster(k.clusterConfig(master, etcdArgs), init.Timeouts)
 	documents[2], failures[2] = k.kubeletConfig()
-	documents[3], failures[3] = k.proxyConfig()
+	documents[3], failures[3] = k.proxyConfig(version)
 	return bytes.Join(documents, []byte("---\n")), errors.Join(failures...)
 }
 
 // clusterConfig names no master, so what is uploaded stays true whichever of them leave.
 func (k *Kubeadm) clusterConfig(master *checker.Host, etcdArgs []kubeadmapi.Arg) kubeadmapi.ClusterConfiguration {
-	image := k.Record.Image(master.Facts.Arch)
+	image := k.distribution(master)
 	cluster := k.Documents.Cluster
-	cluster.TypeMeta = header("ClusterConfiguration")
 	cluster.KubernetesVersion = image.Version
 	cluster.ControlPlaneEndpoint = k.endpoint()
 	cluster.CertificatesDir = pki.Dir
@@ -64,9 +71,11 @@ func (k *Kubeadm) clusterConfig(master *checker.Host, etcdArgs []kubeadmapi.Arg)
 	cluster.Networking.ServiceSubnet = commaList(k.Cluster.ServiceSubnets)
 	cluster.DNS.ImageTag = cmp.Or(cluster.DNS.ImageTag, image.CoreDNSTag)
 	cluster.DNS.Disabled, cluster.Proxy.Disabled = !k.runsDNS(), !k.runsProxy()
-	names := append(slices.Clone(cluster.APIServer.CertSANs), "127.0.0.1", config.APIHost, k.Cluster.VIP.String())
+	names := append(slices.Concat(cluster.APIServer.CertSANs, k.Record.AltNames), "127.0.0.1", config.APIHost, k.Cluster.VIP.String())
 	cluster.APIServer.CertSANs = slices.Compact(slices.Sorted(slices.Values(names)))
-	if !k.Documents.ExternalEtcd() {
+	if k.Documents.ExternalEtcd() {
+		cluster.Etcd.Local = nil
+	} else {
 		local := *cmp.Or(cluster.Etcd.Local, &kubeadmapi.LocalEtcd{})
 		local.ImageTag = cmp.Or(local.ImageTag, image.EtcdTag)
 		local.DataDir = k.Documents.EtcdDataDir()
@@ -78,18 +87,17 @@ func (k *Kubeadm) clusterConfig(master *checker.Host, etcdArgs []kubeadmapi.Arg)
 
 func (k *Kubeadm) joinConfig(worker *checker.Host) ([]byte, error) {
 	join := k.Documents.Join
-	join.TypeMeta = header("JoinConfiguration")
 	join.DryRun, join.ControlPlane, join.CACertPath = false, nil, pki.Dir+"/ca.crt"
 	join.NodeRegistration = k.registration(join.NodeRegistration, worker)
 	// Discovery by token would poll every five seconds for a signature.
 	join.Discovery = kubeadmapi.Discovery{File: &kubeadmapi.FileDiscovery{KubeConfigPath: discoveryPath}}
 	// kubeadm's preflight fails on a second attempt. pkg/checker does its job.
 	join.SkipPhases = append(slices.Clone(join.SkipPhases), "preflight")
-	return yaml.Marshal(join)
+	return kubeadmapi.DialectOf(k.distribution(worker).Version).Join(join)
 }
 
 func (k *Kubeadm) registration(options kubeadmapi.NodeRegistrationOptions, host *checker.Host) kubeadmapi.NodeRegistrationOptions {
-	options.Name, options.CRISocket = host.Facts.NodeName(), criSocket
+	options.Name, options.CRISocket = host.Facts.NodeName(), k.distribution(host).criSocket
 	options.Taints = Taints(k.Cluster, k.Documents, host.Host)
 	forced := []kubeadmapi.Arg{{Name: "hostname-override", Value: options.Name}, {Name: "node-ip", Value: host.IP.String()}}
 	if len(options.Taints) > 0 {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-k8s/slipway/internal/image"
 	"github.com/slipway-k8s/slipway/internal/kubeadmapi"
+	"github.com/slipway-k8s/slipway/internal/sealos"
 	"github.com/slipway-k8s/slipway/internal/state"
 	"github.com/slipway-k8s/slipway/pkg/checker"
 	"github.com/slipway-k8s/slipway/pkg/clusterfile"
@@ -58,16 +59,41 @@ func TestKubeadmIsGivenTheGoldenFiles(t *testing.T) {
 	for _, name := range []string{"defaults", "settings"} {
 		k := kubeadmFor(t, name)
 		for _, role := range []clusterfile.Role{clusterfile.Master, clusterfile.Node} {
-			got, path := configOf(t, k, k.Cluster.HostsWithRole(role)[0]), "testdata/"+name+"."+string(role)+".yaml"
-			if *update {
-				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
-				t.Errorf("%s: %v\n%s", path, err, diff)
-			}
+			wantGolden(t, "testdata/"+name+"."+string(role)+".yaml", configOf(t, k, k.Cluster.HostsWithRole(role)[0]))
+		}
+	}
+}
+
+func wantGolden(t *testing.T, path, got string) {
+	t.Helper()
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
+		t.Errorf("%s: %v\n%s", path, err, diff)
+	}
+}
+
+func TestAnOlderKubeadmIsGivenV1beta3(t *testing.T) {
+	k := kubeadmFor(t, "settings")
+	k.Record = &state.Record{SealosImages: sealos.Set{{Type: sealos.Rootfs, Arch: "amd64", Kubernetes: "v1.27.7"}}}
+	for _, role := range []clusterfile.Role{clusterfile.Master, clusterfile.Node} {
+		wantGolden(t, "testdata/v1beta3."+string(role)+".yaml", configOf(t, k, k.Cluster.HostsWithRole(role)[0]))
+	}
+}
+
+func TestKubeProxyGetsAModeThatItsVersionAndTheKernelsHave(t *testing.T) {
+	for _, test := range []struct {
+		kubernetes string
+		ipvs       bool
+		want       string
+	}{{"v1.27.7", true, "ipvs"}, {"v1.27.7", false, ""}, {"v1.34.3", false, "nftables"}, {"v1.35.0", true, "nftables"}} {
+		k := Kubeadm{Record: &state.Record{SealosImages: sealos.Set{{Type: sealos.Rootfs}}}, Kernels: []*checker.Facts{{Kernel: "6.1.0", IPVS: test.ipvs}}}
+		if got := k.proxyMode(test.kubernetes); got != test.want {
+			t.Errorf("%+v: got %q", test, got)
 		}
 	}
 }
@@ -135,7 +161,7 @@ func TestKubeProxyIsSetUpForTheLeastCapableKernel(t *testing.T) {
 	} {
 		k := kubeadmFor(t, "defaults")
 		k.Kernels = append(k.Kernels, &want.facts)
-		text, err := k.proxyConfig()
+		text, err := k.proxyConfig("v1.34.3")
 		var got proxy.KubeProxyConfiguration
 		if err != nil || yaml.Unmarshal(text, &got) != nil || got.Mode != want.mode || (got.Conntrack.MaxPerCore != nil) != want.facts.ConntrackFixed ||
 			!slices.Contains(got.IPVS.ExcludeCIDRs, k.Cluster.VIP.String()+"/32") {

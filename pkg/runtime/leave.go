@@ -87,7 +87,8 @@ func (k *Kubeadm) takeLeadership(ctx context.Context, successor *etcd.Client, le
 
 // stopComponents stops the kubelet first: it would start them again, as it ignores a removed
 // manifest until it has heard from an API server. Containers outlive containerd, so that is started.
-const stopComponents = `systemctl stop kubelet && systemctl start containerd || exit
+const stopComponents = `systemctl stop kubelet || exit
+! systemctl cat containerd >/dev/null 2>&1 || systemctl start containerd || exit
 for name; do rm -f "` + manifestDir + `/$name.yaml" || exit; done
 running=$(crictl ps --quiet --label io.kubernetes.pod.namespace=kube-system --name "^($(IFS='|'; echo "$*"))\$") || exit
 [ -z "$running" ] || crictl stop --timeout=5 $running`

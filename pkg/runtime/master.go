@@ -30,14 +30,7 @@ for name; do rm -f "pki/$name.crt" "pki/$name.key"; done`
 
 // PrepareMaster needs the cluster's authority on the host.
 func (k *Kubeadm) PrepareMaster(ctx context.Context, master *checker.Host) error {
-	config, err := k.initConfig(master)
-	if err != nil {
-		return err
-	}
-	err = remote.Agent{Conn: master.Conn}.Write(ctx,
-		protocol.File{Path: initConfigPath, Mode: 0o600, Content: config},
-		protocol.File{Path: "/root/.kube/config", LinkTo: AdminKubeconfig, OnlyIfAbsent: true})
-	if err != nil {
+	if err := k.StoreSettings(ctx, master); err != nil {
 		return err
 	}
 	leaves := []string{"apiserver", "apiserver-kubelet-client", "front-proxy-client"}
@@ -105,7 +98,7 @@ func (k *Kubeadm) finishMaster(ctx context.Context, master *checker.Host) error 
 	if err := k.phases(ctx, master, initConfigPath, "mark-control-plane"); err != nil {
 		return err
 	}
-	return api.Annotate(ctx, master.Facts.NodeName(), criSocketAnnotation, criSocket)
+	return api.Annotate(ctx, master.Facts.NodeName(), criSocketAnnotation, k.distribution(master).criSocket)
 }
 
 func (k *Kubeadm) awaitNode(ctx context.Context, host *checker.Host, api *kube.Client) error {

@@ -12,6 +12,10 @@ import (
 type Runtime interface {
 	// PrepareMaster does what needs no other host: certificates and kubeconfigs.
 	PrepareMaster(ctx context.Context, master *checker.Host) error
+	// StoreSettings gives a master, which need not have been prepared, the settings that later steps need there.
+	StoreSettings(ctx context.Context, master *checker.Host) error
+	// AddNames returns once a master's API server has the record's AltNames in its certificate.
+	AddNames(ctx context.Context, master *checker.Host) error
 	// FoundMaster starts one of the founders. It returns once most of them run.
 	FoundMaster(ctx context.Context, master *checker.Host) error
 	// Configure installs what the cluster needs once, through one founder.
