@@ -21,9 +21,9 @@ func newApplyCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if *dryRun {
-			return flags.show(withFile(*file, processor.Preview))
+			return flags.show(withFile(file, processor.Preview))
 		}
-		return flags.run(withFile(*file, processor.Apply))
+		return flags.run(withFile(file, processor.Apply))
 	}
 	return cmd
 }
@@ -32,13 +32,13 @@ func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plan", Short: "Show what apply would change, and change nothing", Args: cobra.NoArgs}
 	flags := addPlanFlags(cmd)
 	file := flags.addFileFlags()
-	cmd.RunE = func(*cobra.Command, []string) error { return flags.show(withFile(*file, processor.Preview)) }
+	cmd.RunE = func(*cobra.Command, []string) error { return flags.show(withFile(file, processor.Preview)) }
 	return cmd
 }
 
-func withFile(file string, call func(context.Context, *clusterfile.Cluster, processor.Options) (*processor.Plan, error)) planCall {
+func withFile(file *fileFlags, call func(context.Context, *clusterfile.Cluster, processor.Options) (*processor.Plan, error)) planCall {
 	return func(ctx context.Context, options processor.Options) (*processor.Plan, error) {
-		cluster, err := clusterfile.Load(file)
+		cluster, err := file.load()
 		if err != nil {
 			return nil, err
 		}

@@ -57,8 +57,9 @@ func TestApplyRejectsBadInputBeforeContactingAHost(t *testing.T) {
 	}))
 	defer upstream.Close()
 	t.Setenv("SLIPWAY_KUBERNETES_URL", upstream.URL)
+	absent := upstream.Listener.Addr().String() + "/labring/kubernetes:v1.27.5"
 	for name, test := range map[string]struct{ image, login, want string }{
-		"another image":          {"labring/kubernetes:v1.27.5", "passwd: x", "Clusterfile:5: image labring/kubernetes:v1.27.5 cannot be had"},
+		"another image":          {absent, "passwd: x", "Clusterfile:5: image " + absent + " cannot be had"},
 		"an unsupported version": {"kubernetes:v9.9.9", "passwd: x", "Clusterfile:5:"},
 		"no such release":        {"kubernetes:v1.34.99", "passwd: x", "Clusterfile:5: image kubernetes:v1.34.99 is not in the store and cannot be built"},
 		"a missing key":          {"kubernetes:v1.34.3", "pk: ./absent", "absent"},

@@ -22,11 +22,11 @@ type planCall func(context.Context, processor.Options) (*processor.Plan, error)
 
 // changeFlags are those of every verb that plans a change.
 type changeFlags struct {
-	cmd                            *cobra.Command
-	format                         *outputFormat
-	options                        func() processor.Options
-	yes, ignoreBudgets, replaceAll bool
-	allowDataLoss, manifests       bool
+	cmd                             *cobra.Command
+	format                          *outputFormat
+	options                         func() processor.Options
+	yes, ignoreBudgets, replaceAll  bool
+	allowDataLoss, manifests, adopt bool
 }
 
 // result is the last line of a change's JSON output.
@@ -56,17 +56,18 @@ func (f *changeFlags) addRemovalFlags() {
 	f.cmd.Flags().BoolVar(&f.allowDataLoss, "allow-data-loss", false, "let a host go with the last copy of a volume, and remove storage and databases that the file has dropped")
 }
 
-func (f *changeFlags) addFileFlags() *string {
+func (f *changeFlags) addFileFlags() *fileFlags {
 	f.addRemovalFlags()
 	f.cmd.Flags().BoolVar(&f.replaceAll, "replace-all-hosts", false, "let a file that lists none of a cluster's hosts replace them all")
 	f.cmd.Flags().BoolVar(&f.manifests, "manifests", false, "show the YAML of each storage change in the plan")
-	return addFileFlag(f.cmd)
+	f.cmd.Flags().BoolVar(&f.adopt, "adopt", false, "take over a cluster that sealos built")
+	return addFileFlags(f.cmd)
 }
 
 func (f *changeFlags) optionsWith(events func(processor.Event)) processor.Options {
 	options := f.options()
 	options.IgnoreDisruptionBudgets, options.ReplaceAllHosts, options.Events = f.ignoreBudgets, f.replaceAll, events
-	options.AllowDataLoss, options.Manifests = f.allowDataLoss, f.manifests
+	options.AllowDataLoss, options.Manifests, options.Adopt = f.allowDataLoss, f.manifests, f.adopt
 	return options
 }
 

@@ -20,12 +20,12 @@ func newLabUpCommand() *cobra.Command {
 		Short: "Boot a blank host for each address in a Clusterfile, in an isolated network",
 		Args:  cobra.NoArgs,
 	}
-	file := addFileFlag(cmd)
+	file := addFileFlags(cmd)
 	format := addOutputFlag(cmd)
 	spares := cmd.Flags().StringArray("spare", nil, "more hosts, with the cluster-wide login: addresses, ranges (A-B) or CIDRs, separated by commas")
 	vms := cmd.Flags().StringArray("vm", nil, "hosts to run under QEMU, with a kernel of their own, written as for --spare; a new address is one more spare")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := clusterfile.Load(*file)
+		cluster, err := file.load()
 		if err != nil {
 			return err
 		}

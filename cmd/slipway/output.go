@@ -4,9 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+
+	"github.com/slipway-k8s/slipway/internal/fault"
 )
 
 // outputFormat is the value of -o.
@@ -41,4 +45,23 @@ func printJSON[T any](w io.Writer, value T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// writeOutput replaces a file only once all is written, and keeps it private. No name means standard output.
+func writeOutput(cmd *cobra.Command, name string, write func(io.Writer) error) error {
+	if name == "" || name == "-" || name == os.Stdout.Name() {
+		return write(cmd.OutOrStdout())
+	}
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return fault.BadInput("%s is not a regular file", name)
+	}
+	file, err := renameio.NewPendingFile(name, renameio.WithPermissions(0o600))
+	if err != nil {
+		return fault.BadInput("%w", err)
+	}
+	defer func() { _ = file.Cleanup() }()
+	if err := write(file); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-k8s/slipway/internal/render"
+	"github.com/slipway-k8s/slipway/internal/templates"
 	"github.com/slipway-k8s/slipway/pkg/processor"
 )
 
@@ -61,7 +62,7 @@ func newClusterfileCommand() *cobra.Command {
 			}
 			text, err := cluster.Marshal()
 			if err == nil {
-				_, err = cmd.OutOrStdout().Write(text)
+				_, err = cmd.OutOrStdout().Write(templates.Escape(text))
 			}
 			return err
 		})

@@ -27,10 +27,24 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newKubeconfigCommand(),
 		newClusterfileCommand(),
+		newRunCommand(),
+		newGenCommand(),
+		newExecCommand(),
+		newScpCommand(),
+		newCertCommand(),
 		newVersionCommand(),
 		newImageCommand(),
 		newLabCommand(),
 	)
+	root.AddGroup(&cobra.Group{ID: "images", Title: "Commands for sealos images:"})
+	for _, cmd := range []*cobra.Command{
+		newBuildCommand(), newPullCommand(), newPushCommand(), newLoginCommand(), newLogoutCommand(), newLoadCommand(),
+		newSaveCommand(), newImagesCommand(), newTagCommand(), newRmiCommand(), newInspectCommand(),
+	} {
+		cmd.GroupID = "images"
+		root.AddCommand(cmd)
+	}
+	root.PersistentFlags().Bool("debug", false, "also print the run's log")
 	return root
 }
 

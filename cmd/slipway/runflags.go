@@ -75,6 +75,9 @@ func addConnectionFlags(cmd *cobra.Command) func() processor.Options {
 	flags.DurationVar(&options.WaitTimeout, "wait-timeout", processor.DefaultWaitTimeout, "limit for one condition in the cluster")
 	return func() processor.Options {
 		options.AcceptHostKeys = accepted.ips()
+		if debug, _ := flags.GetBool("debug"); debug {
+			options.Debug = cmd.ErrOrStderr()
+		}
 		return options
 	}
 }
@@ -83,7 +86,7 @@ func addConnectionFlags(cmd *cobra.Command) func() processor.Options {
 func addTargetFlags(cmd *cobra.Command) func() (processor.Target, error) {
 	var from addressList
 	name := addClusterFlag(cmd)
-	file := cmd.Flags().StringP("Clusterfile", "f", "", "find the cluster through this Clusterfile")
+	file := addFileFlagsAs(cmd, "", "find the cluster through this Clusterfile")
 	cmd.Flags().Var(&from, "from", "find the cluster through this master")
 	_ = cmd.RegisterFlagCompletionFunc("cluster", completeClusterNames)
 	return func() (target processor.Target, err error) {
@@ -100,8 +103,8 @@ func addTargetFlags(cmd *cobra.Command) func() (processor.Target, error) {
 		if !cmd.Flags().Changed("Clusterfile") {
 			return target, nil
 		}
-		if target.Cluster, err = clusterfile.Load(*file); err == nil && named && target.Cluster.Name != target.Name {
-			err = fault.BadInput("%s describes cluster %q, not %q", *file, target.Cluster.Name, target.Name)
+		if target.Cluster, err = file.load(); err == nil && named && target.Cluster.Name != target.Name {
+			err = fault.BadInput("%s describes cluster %q, not %q", file.path, target.Cluster.Name, target.Name)
 		}
 		return target, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/slipway-k8s/slipway/pkg/processor"
 )
@@ -27,8 +28,7 @@ func newDeleteCommand() *cobra.Command {
 
 func addEdit(cmd *cobra.Command, flags *changeFlags, edit editFunc) {
 	var masters, nodes addressList
-	cmd.Flags().Var(&masters, "masters", "masters, as a list of addresses, ranges and CIDRs")
-	cmd.Flags().Var(&nodes, "nodes", "workers, as a list of addresses, ranges and CIDRs")
+	addHostFlags(cmd, &masters, &nodes)
 	target := addTargetFlags(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
 	call := func(ctx context.Context, options processor.Options) (*processor.Plan, error) {
@@ -44,4 +44,9 @@ func addEdit(cmd *cobra.Command, flags *changeFlags, edit editFunc) {
 		}
 		return flags.run(call)
 	}
+}
+
+func addHostFlags(cmd *cobra.Command, masters, nodes pflag.Value) {
+	cmd.Flags().Var(masters, "masters", "masters, as a list of addresses, ranges and CIDRs")
+	cmd.Flags().Var(nodes, "nodes", "workers, as a list of addresses, ranges and CIDRs")
 }

@@ -20,9 +20,9 @@ func newValidateCommand() *cobra.Command {
 		Long:  "Check a Clusterfile and show what it describes. No host is contacted, and the images need not exist yet.",
 		Args:  cobra.NoArgs,
 	}
-	file, format := addFileFlag(cmd), addOutputFlag(cmd)
+	file, format := addFileFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, err := clusterfile.Load(*file)
+		cluster, err := file.load()
 		if err != nil {
 			return err
 		}
@@ -33,7 +33,7 @@ func newValidateCommand() *cobra.Command {
 		for _, warning := range result.Warnings {
 			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
 		}
-		return result.print(cmd.OutOrStdout(), *file)
+		return result.print(cmd.OutOrStdout(), file.path)
 	}
 	return cmd
 }

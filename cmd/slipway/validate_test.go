@@ -32,7 +32,7 @@ func TestValidateJSONHasEmptyListsAndNullOnlyForNoStorage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = `{"name":"one","masters":["10.0.0.1:22"],"nodes":[],"images":["absent:v1"],"network":"default",` +
+	const want = `{"name":"one","masters":["10.0.0.1:22"],"nodes":[],"images":["absent:v1"],"network":"none",` +
 		`"vip":"10.103.97.2","apiPort":6443,"podSubnet":"100.64.0.0/10","serviceSubnet":"10.96.0.0/22","storage":null,"databases":[],"warnings":[]}`
 	var got bytes.Buffer
 	if err := json.Compact(&got, stdout.Bytes()); err != nil || got.String() != want {
