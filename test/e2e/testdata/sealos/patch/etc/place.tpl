@@ -1,0 +1,1 @@
+role {{ .SEALOS_SYS_RUN_MODE }} in {{ default "no rack" .Env.RACK }}

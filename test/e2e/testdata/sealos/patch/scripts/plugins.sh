@@ -1,0 +1,2 @@
+source scripts/common.sh
+install -D -t /opt/cni/bin cni/*
