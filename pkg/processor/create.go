@@ -35,7 +35,7 @@ func (c CreateProcessor) pipeline() pipeline {
 		configure      = once("configure", c.configure).afterAll(initMasters)
 		joinWorkers    = perHost("join", workers, r.joinWorker).after(prepareWorkers).afterAll(configure)
 		images         = r.imagesOn(slices.Concat(masters, workers)).after(joinWorkers).afterAll(configure)
-		verifyHosts    = perHost("verify", slices.Concat(masters, workers), r.awaitReady).after(images)
+		verifyHosts    = perHost("verify", slices.Concat(masters, workers), r.awaitReady).after(joinWorkers, images).afterAll(configure)
 		applications   = r.applications(c.work.applications).afterAll(verifyHosts)
 		storage        = storageRun{r.session, c.work, c.work.masters, nil}.step().afterAll(applications)
 		verify         = once("verify", c.verify).afterAll(storage)

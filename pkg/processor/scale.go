@@ -47,7 +47,7 @@ func scaleUp(r stageRun) pipeline {
 		joinWorkers = perHost("join", workers, r.joinWorker).after(bootstrap)
 		sync        = perHost("sync-ipvs", r.sync, r.syncBalancer).afterAll(joinMasters)
 		images      = r.imagesOn(r.join).after(joinMasters, joinWorkers)
-		verify      = perHost("verify", r.join, r.awaitReady).after(images)
+		verify      = perHost("verify", r.join, r.awaitReady).after(joinMasters, joinWorkers, images)
 		repaired    = perHost("verify", withRole(r.repair, clusterfile.Master), r.awaitOwnAPI).after(bootstrap).when(r.live.APIErr == nil && r.live.EtcdErr == nil)
 	)
 	return pipeline{unfence, claim, bootstrap, joinMasters, joinWorkers, sync, images, verify, repaired}

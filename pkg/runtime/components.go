@@ -20,7 +20,6 @@ const kubeletDefaults = `
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 failSwapOn: false
-failCgroupV1: false
 evictionHard:
   memory.available: 100Mi
   nodefs.available: 2Gi
@@ -40,24 +39,32 @@ const conntrackUntouched = `conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s
 // nftablesKernel is the oldest on which kube-proxy runs in nftables mode.
 var nftablesKernel = version.MajorMinor(5, 13)
 
-func (k *Kubeadm) kubeletConfig() ([]byte, error) {
+// isBefore takes a version that cannot be read for a current one.
+func isBefore(kubernetes string, minor uint) bool {
+	release, err := version.ParseGeneric(kubernetes)
+	return err == nil && release.LessThan(version.MajorMinor(1, minor))
+}
+
+func (k *Kubeadm) kubeletConfig(kubernetes string) ([]byte, error) {
+	defaults := []byte(kubeletDefaults)
+	if !isBefore(kubernetes, 31) {
+		defaults = append(defaults, "failCgroupV1: false\n"...)
+	}
 	if k.Record.SealosImages.HasRootfs() {
 		// The runtime is the image's, so the user may know better.
-		return kubeadmapi.Overlay([]byte(kubeletDefaults), []byte("cgroupDriver: systemd"), k.Cluster.Kubeadm.Kubelet)
+		return kubeadmapi.Overlay(defaults, []byte("cgroupDriver: systemd"), k.Cluster.Kubeadm.Kubelet)
 	}
 	// containerd is set up for systemd's cgroups, and the two must agree.
-	return kubeadmapi.Overlay([]byte(kubeletDefaults), k.Cluster.Kubeadm.Kubelet, []byte("cgroupDriver: systemd"))
+	return kubeadmapi.Overlay(defaults, k.Cluster.Kubeadm.Kubelet, []byte("cgroupDriver: systemd"))
 }
 
 // proxyMode is sealos's choice under its images, as long as kube-proxy has it. Empty is kube-proxy's own, iptables.
 func (k *Kubeadm) proxyMode(kubernetes string) string {
-	release, err := version.ParseGeneric(kubernetes)
-	before := func(minor uint) bool { return err == nil && release.LessThan(version.MajorMinor(1, minor)) }
 	lacksIPVS := func(facts *checker.Facts) bool { return !facts.IPVS }
 	switch {
-	case k.Record.SealosImages.HasRootfs() && before(35) && !slices.ContainsFunc(k.Kernels, lacksIPVS):
+	case k.Record.SealosImages.HasRootfs() && isBefore(kubernetes, 35) && !slices.ContainsFunc(k.Kernels, lacksIPVS):
 		return "ipvs"
-	case !before(31) && !slices.ContainsFunc(k.Kernels, lacksNftablesProxy):
+	case !isBefore(kubernetes, 31) && !slices.ContainsFunc(k.Kernels, lacksNftablesProxy):
 		return "nftables"
 	default:
 		return ""

@@ -54,7 +54,7 @@ func (k *Kubeadm) initConfig(master *checker.Host, etcdArgs ...kubeadmapi.Arg) (
 	failures := make([]error, 4)
 	documents[0], failures[0] = dialect.Init(init)
 	documents[1], failures[1] = dialect.Cluster(k.clusterConfig(master, etcdArgs), init.Timeouts)
-	documents[2], failures[2] = k.kubeletConfig()
+	documents[2], failures[2] = k.kubeletConfig(version)
 	documents[3], failures[3] = k.proxyConfig(version)
 	return bytes.Join(documents, []byte("---\n")), errors.Join(failures...)
 }

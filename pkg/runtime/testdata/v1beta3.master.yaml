@@ -55,7 +55,6 @@ evictionHard:
   memory.available: 500Mi
   nodefs.available: 2Gi
   nodefs.inodesFree: 5%
-failCgroupV1: false
 failSwapOn: false
 kind: KubeletConfiguration
 maxPods: 250
