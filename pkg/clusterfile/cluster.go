@@ -50,7 +50,9 @@ type Image struct {
 }
 
 // IsOwn tells Slipway's own Kubernetes image from a sealos image.
-func (i Image) IsOwn() bool { return strings.HasPrefix(i.Name, ownImagePrefix) }
+func (i Image) IsOwn() bool {
+	return strings.HasPrefix(i.Name, ownImagePrefix) && !strings.Contains(i.Name, "/")
+}
 
 // Position is a place in a Clusterfile.
 type Position struct {

@@ -98,6 +98,8 @@ func (r *reset) decide() {
 			finding := checker.ConnectionFinding(host)
 			r.plan.warn("%s will not be cleaned: %s", host.IP, finding.Problem)
 			r.notCleaned = append(r.notCleaned, fmt.Errorf("%s was not cleaned: %s; %s", host.IP, finding.Problem, finding.Remedy))
+		case host.Stage() == "" && len(host.SealosClusters()) > 0:
+			r.plan.refuse(checker.SealosFinding(host))
 		case host.Stage() == "":
 			r.workers = append(r.workers, host) // only what a killed run may have left before its claim
 		case host.BelongsTo(r.spared), !s.resets(host, listed[host.IP] != ""):
