@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/static"
@@ -64,7 +63,7 @@ func newShop(t *testing.T) shop {
 }
 
 func (s shop) unpack(layers ...[]byte) (*Image, error) {
-	source := v1.Image(empty.Image)
+	source := empty.Image
 	for _, content := range layers {
 		source = must(mutate.AppendLayers(source, static.NewLayer(content, types.OCIUncompressedLayer)))
 	}
